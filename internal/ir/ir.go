@@ -1,0 +1,149 @@
+// Package ir is the SSA form that the JIT optimises and both back ends lower.
+//
+// A Func is a graph of blocks, which may be irreducible. The values of a block stand in execution order and
+// the last is its terminator. Memory has no SSA value: the order of values with effects is their meaning.
+package ir
+
+import (
+	"github.com/rawvm/rawvm/internal/op"
+	"github.com/rawvm/rawvm/internal/state"
+	"github.com/rawvm/rawvm/internal/trap"
+)
+
+// Kind is what a value does.
+type Kind uint8
+
+// The kinds of value. Operands are Args, in the order named.
+const (
+	Param   Kind = iota // parameter Imm; parameters open the entry block
+	Phi                 // one operand for each predecessor
+	Const               // Imm; for a v128, Imm and ImmHigh
+	Compute             // Op applied to the operands; Imm is the lane
+	Select              // (a, b, condition): a if the condition is not zero, else b
+
+	Load       // (address): Op at address + Imm in memory Index
+	Store      // (address, value): Op at address + Imm in memory Index
+	MemorySize // the pages of memory Index
+	MemoryCopy // (to, from, length) in memory Index
+	MemoryFill // (to, byte, length) in memory Index
+	GlobalGet  // the instance's global slot Index
+	GlobalSet  // (value): the instance's global slot Index
+	TableEntry // (index): that element of table Index as an i64, or zero if there is none
+	RefBase    // the instance's state.Instance.RefBase
+
+	Call        // (arguments...): function Index
+	CallIndexed // (arguments..., function): a function of this instance, by its i64 index
+	Request     // (arguments...): the driver serves Call.Request
+	Result      // (call): result Imm; results directly follow their call, and unused ones may be missing
+
+	Guard // (condition, snapshot values...): leaves for the interpreter unless (condition != 0) == (Imm != 0)
+
+	Jump   // to Succs[0]
+	Branch // (condition): to Succs[0] if it is not zero, else Succs[1]
+	Switch // (index): to Succs[Cases[index]], the last case standing for all beyond it
+	Catch  // (call): to Succs[0] if the block's last call returned, to Succs[1] if it threw
+	Return // (results...)
+	Trap   // with trap.Kind Imm
+	Leave  // (snapshot values...): leaves for the interpreter
+)
+
+// Func is a region: a function, or a loop entered in mid-run.
+type Func struct {
+	Name string
+	// Index is the Wasm function that the region stands for, and whose results it returns.
+	Index           uint32
+	Params, Results []op.Type
+	// Blocks starts with the entry, which has no predecessors.
+	Blocks []*Block
+
+	values, blocks int32
+}
+
+// NumValues bounds the IDs of values, for side tables.
+func (f *Func) NumValues() int { return int(f.values) }
+
+// NumBlocks bounds the IDs of blocks, for side tables.
+func (f *Func) NumBlocks() int { return int(f.blocks) }
+
+// Block is a basic block. No block appears twice in Succs or in Preds.
+type Block struct {
+	ID           int32
+	Phis         []*Value
+	Values       []*Value
+	Preds, Succs []*Block
+	// Odds is the estimated chance of going to each successor.
+	Odds []float32
+	// Cases belongs to a Switch.
+	Cases []int32
+	// Freq is the estimated number of executions for each entry to the region.
+	Freq float32
+}
+
+// Terminator is the value that ends the block.
+func (b *Block) Terminator() *Value { return b.Values[len(b.Values)-1] }
+
+// Value is an operation and its result. One without a result has Type op.None.
+type Value struct {
+	ID           int32
+	Kind         Kind
+	Type         op.Type
+	Op           op.Op
+	Index        uint32
+	Imm, ImmHigh uint64
+	Args         []*Value
+	Block        *Block
+	Pos          Pos
+	Call         *CallInfo // for Call, CallIndexed and Request
+	Snapshot     *Snapshot // for Guard and Leave
+}
+
+// TrapKind is the cause of a Trap.
+func (v *Value) TrapKind() trap.Kind { return trap.Kind(v.Imm) }
+
+// SnapshotValues are the operands of a Guard or Leave that fill its snapshot's slots, frame by frame.
+func (v *Value) SnapshotValues() []*Value {
+	if v.Kind == Guard {
+		return v.Args[1:]
+	}
+	return v.Args
+}
+
+// CallInfo is what a call needs besides its operands.
+type CallInfo struct {
+	Results []op.Type
+	Request state.Request
+}
+
+// Pos is a place in the guest: a bytecode pc in a function, inlined at Caller if that is not nil.
+type Pos struct {
+	Func, PC uint32
+	Caller   *Pos
+}
+
+// Snapshot says how to rebuild the interpreter's frames.
+type Snapshot struct {
+	Reason Reason
+	// Frames lists the outermost frame first. Each but the last is in the middle of the call at its PC.
+	Frames []Frame
+}
+
+// Frame is an interpreter frame about to execute PC, and its live slots.
+type Frame struct {
+	Func, PC uint32
+	Slots    []Slot
+}
+
+// Slot is a live slot of a frame.
+type Slot struct {
+	Index uint32
+	Type  op.Type
+}
+
+// Reason is why compiled code leaves for the interpreter.
+type Reason uint8
+
+// The reasons.
+const (
+	ColdPath Reason = iota // a path that had never run was cut off
+	LoopExit               // the region is a loop, and it has ended; no assumption failed
+)

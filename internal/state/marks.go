@@ -1,0 +1,29 @@
+package state
+
+// Addresses are marked by blocks, hashed into a table small enough to scan at every crossing.
+const (
+	MarkShift = 7
+	MarkCount = 512
+)
+
+// Marks records where Go code wrote, so that the mesh can drop those lines from its cache. A mark may stand
+// for other blocks than the one written; a write is never left unmarked.
+type Marks [MarkCount]byte
+
+// Store marks a store of at most 16 bytes. It may reach into the next block, which readers allow for.
+func (m *Marks) Store(addr uint64) { m[addr>>MarkShift%MarkCount] = 1 }
+
+// Range marks n bytes from addr.
+func (m *Marks) Range(addr, n uint64) {
+	for done := uint64(0); done < min(n, MarkCount<<MarkShift); done += 1 << MarkShift {
+		m.Store(addr + done)
+	}
+}
+
+// All marks everything, after code that does not say what it wrote.
+func (m *Marks) All() { *m = allMarks }
+
+var allMarks = func() (m Marks) {
+	m.Range(0, MarkCount<<MarkShift)
+	return m
+}()

@@ -1,0 +1,37 @@
+// Package profiler holds what the interpreter and compiled code observed, and writes it as pprof.
+package profiler
+
+// Func is what the interpreter saw of one function in one instance. Its slices are indexed like the
+// tables of the function's bytecode.
+type Func struct {
+	Calls uint64
+	// Trips counts arrivals at each loop's header.
+	Trips    []uint64
+	Branches []Branch
+	// Switches counts how often each entry of each br_table was chosen.
+	Switches      [][]uint64
+	IndirectCalls []Targets
+}
+
+// Branch is the history of a conditional branch.
+type Branch struct {
+	// History counts outcomes by the one before: History[before][now], where 1 is taken.
+	History [2][2]uint64
+	Last    uint8
+}
+
+// Taken is how often the branch jumped.
+func (b *Branch) Taken() uint64 { return b.History[0][1] + b.History[1][1] }
+
+// NotTaken is how often the branch fell through.
+func (b *Branch) NotTaken() uint64 { return b.History[0][0] + b.History[1][0] }
+
+// Flips is how often an outcome differed from the one before.
+func (b *Branch) Flips() uint64 { return b.History[0][1] + b.History[1][0] }
+
+// Targets counts the first few callees of an indirect call, and all others together.
+type Targets struct {
+	Funcs  [4]uint32
+	Counts [4]uint64
+	Others uint64
+}
