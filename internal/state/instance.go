@@ -2,7 +2,11 @@
 // them that every tier leaves to Go.
 package state
 
-import "github.com/rawvm/rawvm/internal/wasm"
+import (
+	"slices"
+
+	"github.com/rawvm/rawvm/internal/wasm"
+)
 
 // Instance is the state of one instantiated module.
 type Instance struct {
@@ -16,16 +20,82 @@ type Instance struct {
 	Tables   []*Table
 	// Marks says what may have changed since compiled code last ran.
 	Marks Marks
+
+	importedGlobals              [][]uint64
+	droppedElements, droppedData []bool
 }
 
-// Table holds references, one a word. Null is zero.
-type Table struct {
-	Type     wasm.TableType
-	Elements []uint64
+// Imports is the state that an instance takes from others, in the order of each index space. A global is its
+// slots in its owner.
+type Imports struct {
+	Memories []*Memory
+	Tables   []*Table
+	Globals  [][]uint64
 }
 
-// Memory is a linear memory. Growth may move Bytes, except where the platform reserves its address range.
-type Memory struct {
-	Type  wasm.Limits
-	Bytes []byte
+// New creates an instance from imports of the right types. No memory of its own may exceed maxMemory bytes.
+// Its segments are not used until Initialize.
+func New(m *wasm.Module, id uint32, imports Imports, maxMemory uint64) (*Instance, error) {
+	in := &Instance{
+		Module:          m,
+		ID:              id,
+		Globals:         make([]uint64, m.GlobalSlots),
+		Memories:        slices.Clone(imports.Memories),
+		Tables:          slices.Clone(imports.Tables),
+		importedGlobals: imports.Globals,
+		droppedElements: make([]bool, len(m.Elements)),
+		droppedData:     make([]bool, len(m.Data)),
+	}
+	for _, memory := range in.Memories {
+		memory.Retain()
+	}
+	if err := in.allocate(maxMemory); err != nil {
+		in.Close()
+		return nil, err
+	}
+	for i, global := range m.Globals {
+		switch {
+		case i >= len(imports.Globals):
+			value := in.evaluate(global.Init)
+			copy(in.Global(uint32(i)), []uint64{value.Lo, value.Hi})
+		case !global.Mutable:
+			copy(in.Globals[global.Slot:], imports.Globals[i])
+		}
+	}
+	return in, nil
+}
+
+func (in *Instance) allocate(maxMemory uint64) error {
+	for _, declared := range in.Module.Tables[len(in.Tables):] {
+		table, err := newTable(declared.TableType)
+		if err != nil {
+			return err
+		}
+		in.Tables = append(in.Tables, table)
+	}
+	for _, declared := range in.Module.Memories[len(in.Memories):] {
+		memory, err := NewMemory(declared, maxMemory)
+		if err != nil {
+			return err
+		}
+		in.Memories = append(in.Memories, memory)
+	}
+	return nil
+}
+
+// Global is the slots of a global, in its owner if it is imported.
+func (in *Instance) Global(index uint32) []uint64 {
+	if int(index) < len(in.importedGlobals) {
+		return in.importedGlobals[index]
+	}
+	global := &in.Module.Globals[index]
+	return in.Globals[global.Slot:][:global.Type.Repr().Slots()]
+}
+
+// Close gives up the instance's memories.
+func (in *Instance) Close() {
+	for _, memory := range in.Memories {
+		memory.Release()
+	}
+	in.Memories = nil
 }

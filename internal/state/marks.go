@@ -15,15 +15,21 @@ func (m *Marks) Store(addr uint64) { m[addr>>MarkShift%MarkCount] = 1 }
 
 // Range marks n bytes from addr.
 func (m *Marks) Range(addr, n uint64) {
-	for done := uint64(0); done < min(n, MarkCount<<MarkShift); done += 1 << MarkShift {
-		m.Store(addr + done)
+	if n >= MarkCount<<MarkShift {
+		m.All()
+		return
+	}
+	for end := addr + n; addr < end; addr = (addr>>MarkShift + 1) << MarkShift {
+		m.Store(addr)
 	}
 }
 
 // All marks everything, after code that does not say what it wrote.
-func (m *Marks) All() { *m = allMarks }
+func (m *Marks) All() { copy(m[:], allMarks) }
 
-var allMarks = func() (m Marks) {
-	m.Range(0, MarkCount<<MarkShift)
-	return m
-}()
+// allMarks is a constant, so that it costs nothing at start-up.
+const (
+	marks8   = "\x01\x01\x01\x01\x01\x01\x01\x01"
+	marks64  = marks8 + marks8 + marks8 + marks8 + marks8 + marks8 + marks8 + marks8
+	allMarks = marks64 + marks64 + marks64 + marks64 + marks64 + marks64 + marks64 + marks64
+)
