@@ -67,7 +67,7 @@ type Func struct {
 	Start, End uint32
 	// Declared says that ref.func may name it inside a body.
 	Declared bool
-	// Name comes from the name section, and may be empty.
+	// Name comes from the name section, or else from an import or export of the function. It may be empty.
 	Name string
 }
 
