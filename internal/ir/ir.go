@@ -2,6 +2,9 @@
 //
 // A Func is a graph of blocks, which may be irreducible. The values of a block stand in execution order and
 // the last is its terminator. Memory has no SSA value: the order of values with effects is their meaning.
+//
+// Conditions and the index of a Switch are i32. The optimiser gathers constants in the entry block, however
+// far their uses are: a back end makes them where it needs them.
 package ir
 
 import (
@@ -45,6 +48,8 @@ const (
 	Return // (results...)
 	Trap   // with trap.Kind Imm
 	Leave  // (snapshot values...): leaves for the interpreter
+
+	numKinds
 )
 
 // Func is a region: a function, or a loop entered in mid-run.
@@ -57,6 +62,11 @@ type Func struct {
 	Blocks []*Block
 
 	values, blocks int32
+	valueSlab      Slab[Value]
+	blockSlab      Slab[Block]
+	argSlab        Slab[*Value]
+	edgeSlab       Slab[*Block]
+	oddsSlab       Slab[float32]
 }
 
 // NumValues bounds the IDs of values, for side tables.
@@ -77,6 +87,7 @@ type Block struct {
 	Cases []int32
 	// Freq is the estimated number of executions for each entry to the region.
 	Freq float32
+	Func *Func
 }
 
 // Terminator is the value that ends the block.
@@ -99,6 +110,9 @@ type Value struct {
 
 // TrapKind is the cause of a Trap.
 func (v *Value) TrapKind() trap.Kind { return trap.Kind(v.Imm) }
+
+// Is reports whether the value computes the operation.
+func (v *Value) Is(o op.Op) bool { return v.Kind == Compute && v.Op == o }
 
 // SnapshotValues are the operands of a Guard or Leave that fill its snapshot's slots, frame by frame.
 func (v *Value) SnapshotValues() []*Value {
@@ -147,3 +161,10 @@ const (
 	ColdPath Reason = iota // a path that had never run was cut off
 	LoopExit               // the region is a loop, and it has ended; no assumption failed
 )
+
+var reasonNames = [...]string{ColdPath: "cold-path", LoopExit: "loop-exit"}
+
+func (r Reason) String() string { return reasonNames[r] }
+
+// Innermost is the frame in which the interpreter goes on.
+func (s *Snapshot) Innermost() *Frame { return &s.Frames[len(s.Frames)-1] }
