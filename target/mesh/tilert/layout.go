@@ -1,0 +1,161 @@
+package tilert
+
+import (
+	"math/bits"
+
+	"github.com/rawvm/rawvm/target/mesh"
+)
+
+// The software cache's geometry.
+const (
+	LineBits  = 7
+	LineBytes = 1 << LineBits
+	// AgedFrames is how many of the oldest frames are out of the tables, on their way to eviction.
+	AgedFrames = 12
+)
+
+// The fields of a frame. Links are 32-bit tile addresses, and zero is none.
+const (
+	FrameTag        = 0  // the line's DRAM address, or -1
+	FrameNext       = 8  // in its hash chain
+	FrameNextListed = 12 // in List
+	framePlace      = 16 // in the ring
+	frameDirty      = 20
+	frameAged       = 21
+	FrameData       = 24
+	frameBytes      = FrameData + LineBytes
+)
+
+// ListEnd ends List. It is not zero, since that marks a frame as unlisted.
+const ListEnd = 1
+
+// Words at fixed tile addresses. The control processor sets the exported ones when it hands over to the mesh.
+const (
+	MemorySize = 8 * iota
+	RefBase
+	GlobalBytes // of pinned globals
+	GlobalsHome
+	StackBase
+	StackMapped
+	FarTop
+	FarMapped
+	List // of dirty frames while the mesh runs, and of stale ones when it resumes
+	hand
+	savedAddress
+	savedWidth
+	savedSecond
+	wordsEnd
+
+	// Value holds what a store on the slow path writes.
+	Value  = wordsEnd
+	border = Value + 16
+	// Globals holds the instance's first MaxPinnedGlobals slots.
+	Globals          = border + 32
+	MaxPinnedGlobals = 32
+	fixedEnd         = Globals + 8*MaxPinnedGlobals
+)
+
+// Segment is a part of DRAM's address space.
+type Segment uint32
+
+const segmentBits = 36
+
+// The segments.
+const (
+	MemorySegment Segment = iota
+	GlobalSegment
+	StackSegment
+	FarSegment    // arguments and results beyond the registers, then the far stack
+	LengthSegment // a null reference, then the length of each table
+	firstTable
+)
+
+// TableSegment is the segment of a table's elements.
+func TableSegment(table uint32) Segment { return firstTable + Segment(table) }
+
+// Base is the segment's first address.
+func (s Segment) Base() uint64 { return uint64(s) << segmentBits }
+
+// Split gives the segment of an address, and the offset within it.
+func Split(address uint64) (Segment, uint64) {
+	return Segment(address >> segmentBits), address & (1<<segmentBits - 1)
+}
+
+// TableLength is the address of a table's length.
+func TableLength(table uint32) uint64 { return LengthSegment.Base() + 8 + 8*uint64(table) }
+
+// Layout divides a tile's data memory between the cache and the call stack.
+type Layout struct {
+	ReadTable, WriteTable int32
+	// Chains holds NumChains heads of hash chains.
+	Chains, NumChains int32
+	// Stack to StackEnd is the window on the call stack. A frame has at most MaxFrame bytes in it.
+	Stack, StackLow, StackMiddle, StackEnd, MaxFrame int32
+
+	setBits                      int
+	spare, ring, ringEnd, frames int32
+}
+
+func newLayout(m *mesh.Machine) Layout {
+	l := Layout{setBits: bits.Len(uint(m.DataMemory-1)) - LineBits}
+	sets := int32(1) << l.setBits
+	l.ReadTable = fixedEnd
+	l.WriteTable = l.ReadTable + 8*sets
+	l.Chains, l.NumChains = l.WriteTable+8*sets, sets/2
+
+	window := int32(min(m.DataMemory/12, m.DMABytes)) &^ (LineBytes - 1)
+	l.Stack = l.Chains + 4*l.NumChains
+	l.StackEnd, l.MaxFrame = l.Stack+window, window/4
+	l.StackLow = l.Stack + l.MaxFrame
+	l.StackMiddle = (l.StackLow + l.StackEnd) / 2
+
+	l.spare, l.ring = l.StackEnd, l.StackEnd+4
+	count := (int32(m.DataMemory) - l.spare - 8) / (frameBytes + 4)
+	l.ringEnd = l.spare + 4*count
+	l.frames = (l.ringEnd + 7) &^ 7
+	return l
+}
+
+// span is the distance between lines that share an entry. It is at least the size of tile memory.
+func (l *Layout) span() int32 { return LineBytes << l.setBits }
+
+// EntryField is the immediate of the Field instruction that gives an address's offset in a table.
+func (l *Layout) EntryField() int32 { return mesh.FieldImm(LineBits, l.setBits, 3) }
+
+// EntryOffset is what EntryField computes.
+func (l *Layout) EntryOffset(address uint64) int32 {
+	return int32(address % uint64(l.span()) >> LineBits << 3)
+}
+
+// MissMask has the bits that a translated address must not have: those beyond tile memory, and those that
+// would misalign an access of the given width, which might then straddle two lines.
+func (l *Layout) MissMask(width int) int32 { return -l.span() | int32(width-1) }
+
+func (l *Layout) symbols() map[string]int64 {
+	symbols := map[string]int64{}
+	for name, value := range map[string]int32{
+		"LINE": LineBytes, "LINE_BITS": LineBits, "SET_BITS": int32(l.setBits), "CHAIN_BITS": int32(l.setBits - 1),
+		"SPAN": l.span(), "SEGMENT_BITS": segmentBits, "AGED_BYTES": 4 * AgedFrames, "LIST_END": ListEnd,
+
+		"TAG": FrameTag, "NEXT": FrameNext, "NEXT_LISTED": FrameNextListed, "PLACE": framePlace,
+		"DIRTY": frameDirty, "AGED": frameAged, "DATA": FrameData, "FRAME_BYTES": frameBytes,
+
+		"MEMORY_SIZE": MemorySize, "GLOBAL_BYTES": GlobalBytes, "GLOBALS_HOME": GlobalsHome, "GLOBALS": Globals,
+		"STACK_BASE": StackBase, "STACK_MAPPED": StackMapped, "FAR_TOP": FarTop, "FAR_MAPPED": FarMapped,
+		"LIST": List, "HAND": hand, "VALUE": Value, "BORDER": border,
+		"SAVED_ADDRESS": savedAddress, "SAVED_WIDTH": savedWidth, "SAVED_SECOND": savedSecond,
+
+		"READ": l.ReadTable, "WRITE": l.WriteTable, "CHAINS": l.Chains,
+		"SPARE": l.spare, "RING": l.ring, "RING_END": l.ringEnd, "FRAMES": l.frames,
+		"STACK": l.Stack, "STACK_LOW": l.StackLow, "STACK_MIDDLE": l.StackMiddle, "STACK_END": l.StackEnd,
+
+		"TAG_READ": 0, "TAG_WRITE": 1,
+
+		"HALT_RETURN": HaltReturn, "HALT_CALL": HaltCall, "HALT_REQUEST": HaltRequest, "HALT_LEAVE": HaltLeave,
+		"HALT_ABANDONED": HaltAbandoned, "HALT_BOUNDS": HaltBounds,
+		"HALT_GROW_STACK": HaltGrowStack, "HALT_GROW_FAR": HaltGrowFar,
+	} {
+		symbols[name] = int64(value)
+	}
+	return symbols
+}
