@@ -25,7 +25,7 @@ func (k ErrorKind) String() string { return errorKindNames[k] }
 // Error is the refusal of a module, by the loader or the translator.
 type Error struct {
 	Kind ErrorKind
-	// Offset is where in the binary the fault was found.
+	// Offset is where in the binary the fault was found. It is zero for a fault of the whole file.
 	Offset uint32
 	// Where names the section or function that holds the fault, and may be empty.
 	Where   string
@@ -45,6 +45,9 @@ func Needs(feature Features, offset uint32) *Error {
 }
 
 func (e *Error) Error() string {
+	if e.Where == "" && e.Offset == 0 {
+		return fmt.Sprintf("%v: %s", e.Kind, e.Message)
+	}
 	if e.Where == "" {
 		return fmt.Sprintf("%v: %s (at offset %#x)", e.Kind, e.Message, e.Offset)
 	}
