@@ -20,6 +20,12 @@ type Branch struct {
 	Last    uint8
 }
 
+// Record counts an outcome: 1 if the branch was taken, else 0.
+func (b *Branch) Record(taken uint8) {
+	b.History[b.Last&1][taken]++
+	b.Last = taken
+}
+
 // Taken is how often the branch jumped.
 func (b *Branch) Taken() uint64 { return b.History[0][1] + b.History[1][1] }
 
@@ -29,9 +35,22 @@ func (b *Branch) NotTaken() uint64 { return b.History[0][0] + b.History[1][0] }
 // Flips is how often an outcome differed from the one before.
 func (b *Branch) Flips() uint64 { return b.History[0][1] + b.History[1][0] }
 
-// Targets counts the first few callees of an indirect call, and all others together.
+// Targets counts the first few callees of an indirect call, and all others together. An entry of Funcs is in use
+// if its count is not zero. Others includes calls into other instances and calls that trapped.
 type Targets struct {
 	Funcs  [4]uint32
 	Counts [4]uint64
 	Others uint64
+}
+
+// Record counts a call of a function of the same instance.
+func (t *Targets) Record(fn uint32) {
+	for i := range t.Funcs {
+		if t.Funcs[i] == fn || t.Counts[i] == 0 {
+			t.Funcs[i] = fn
+			t.Counts[i]++
+			return
+		}
+	}
+	t.Others++
 }

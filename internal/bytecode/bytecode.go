@@ -45,7 +45,20 @@ const (
 	Unreachable              // traps
 )
 
-// Instr is one instruction.
+func (k Kind) hasDst() bool {
+	const kinds = 1<<Const | 1<<ConstVector | 1<<Move | 1<<Compute | 1<<ComputeImm | 1<<Select | 1<<Load |
+		1<<GlobalGet | 1<<MemorySize
+	return uint32(kinds)>>k&1 != 0
+}
+
+// jumps reports whether Imm is a pc.
+func (k Kind) jumps() bool { return k == Jump || k == JumpIf || k == JumpIfZero }
+
+// FallsThrough reports whether the next instruction may follow this one.
+func (k Kind) FallsThrough() bool { return k != Jump && k != Switch && k != Return && k != Unreachable }
+
+// Instr is one instruction. One that has a Dst has the Type of its result, and reads all its operands before it
+// writes. The operand of a jump or a Switch is an i32.
 type Instr struct {
 	Kind Kind
 	Type op.Type
