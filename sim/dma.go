@@ -1,0 +1,134 @@
+package sim
+
+import "github.com/rawvm/rawvm/target/mesh"
+
+// span is a range of tile memory.
+type span struct{ start, length int }
+
+func (a span) overlaps(b span) bool {
+	return max(a.start, b.start) < min(a.start+a.length, b.start+b.length)
+}
+
+// transfer is a get or put. It goes to the DRAM as one request for each port that it crosses to.
+type transfer struct {
+	kind         mesh.Kind
+	tag          int
+	pc           int32
+	buffer, mask span
+	// end is the cycle after its last reply has come in, or never as yet.
+	end int64
+}
+
+// dma is a tile's transfer unit. It takes replies in the order of its requests, so transfers end in order.
+type dma struct {
+	// transfers are those in flight, oldest first. One stays in flight until the tile has waited for it or a later one.
+	transfers []transfer
+	// ended counts those among them whose end is known.
+	ended int
+	// first and last are the ends of the list of requests whose replies have not been timed.
+	first, last *request
+	// replyFree is the cycle from which the next reply can come in.
+	replyFree int64
+}
+
+// through counts the transfers up to the last with a tag.
+func (d *dma) through(tag int) int {
+	n := len(d.transfers)
+	for n > 0 && d.transfers[n-1].tag != tag {
+		n--
+	}
+	return n
+}
+
+// retire forgets the oldest n transfers, which have ended.
+func (d *dma) retire(n int) {
+	if n > 0 {
+		d.transfers = d.transfers[:copy(d.transfers, d.transfers[n:])]
+		d.ended -= n
+	}
+}
+
+// awaitTransfers waits for the oldest n transfers to end.
+func (t *tile) awaitTransfers(n int) bool {
+	return n <= 0 || t.awaitFrom(&t.sim.dram.part, t.dma.transfers[n-1].end, memoryStall)
+}
+
+// mayTouch faults if the bytes are being got, or are to be written while being put. The fast engine does not look.
+func (t *tile) mayTouch(bytes span, writes bool) bool {
+	if t.sim.fast != nil {
+		return true
+	}
+	for i := range t.dma.transfers {
+		x := &t.dma.transfers[i]
+		if (writes || x.kind == mesh.Get) && (bytes.overlaps(x.buffer) || bytes.overlaps(x.mask)) {
+			t.refuse("%d bytes at %#x touch a buffer in flight since %s", bytes.length, bytes.start, t.describe(x.pc))
+			return false
+		}
+	}
+	return true
+}
+
+// startTransfer does a Get, Put or PutMasked with the values of its three registers.
+func (t *tile) startTransfer(in *instr, local, remote, third uint64) int32 {
+	s, d := t.sim, &t.dma
+	d.retire(len(d.transfers) + 1 - s.machine.DMAOutstanding)
+	length, maskStart, maskLength := third, uint64(0), uint64(0)
+	if in.Kind == mesh.PutMasked {
+		length, maskStart = uint64(in.MaskedLength()), third
+		maskLength = (length + 7) / 8
+	}
+	switch {
+	case length == 0:
+		return t.pc + 1
+	case length > uint64(s.machine.DMABytes):
+		return t.refuse("a transfer moves at most %d bytes, not %d", s.machine.DMABytes, length)
+	case !t.holds(local, length):
+		return t.refuse("%d bytes at %#x are outside tile memory", length, local)
+	case !t.holds(maskStart, maskLength):
+		return t.refuse("the mask at %#x is outside tile memory", maskStart)
+	case s.dram.bytes(remote, int(length)) == nil:
+		return t.refuse("%d bytes at DRAM address %#x are not mapped", length, remote)
+	}
+	buffer, mask := span{int(local), int(length)}, span{int(maskStart), int(maskLength)}
+	if !t.mayTouch(buffer, in.Kind == mesh.Get) || !t.mayTouch(mask, false) {
+		return t.pc
+	}
+	d.transfers = append(d.transfers, transfer{kind: in.Kind, tag: in.Tag(), pc: t.pc, buffer: buffer, mask: mask, end: never})
+
+	interleave := s.machine.DRAMInterleave
+	for done := 0; done < buffer.length; {
+		r := s.dram.newRequest()
+		r.kind, r.address, r.local = in.Kind, remote+uint64(done), buffer.start+done
+		r.length = min(buffer.length-done, interleave-int(r.address)&(interleave-1))
+		r.maskBit = 8*mask.start + done
+		done += r.length
+		r.isLast = done == buffer.length
+		if d.first == nil {
+			d.first = r
+		} else {
+			d.last.nextOfTile = r
+		}
+		d.last = r
+
+		departure := max(t.clock, t.linkFree)
+		t.linkFree = departure + r.wordsOut()
+		s.dram.enqueue(r, &t.part, departure)
+	}
+	return t.pc + 1
+}
+
+// takeReplies times the replies to the oldest requests, as far as they have been served.
+func (t *tile) takeReplies() {
+	d := &t.dma
+	for d.first != nil && d.first.reply != never {
+		r := d.first
+		d.first = r.nextOfTile
+		d.replyFree = max(d.replyFree, r.reply) + r.wordsBack()
+		if r.isLast {
+			d.transfers[d.ended].end = d.replyFree
+			d.ended++
+			t.sim.dram.signal(&t.part)
+		}
+		t.sim.dram.release(r)
+	}
+}

@@ -1,0 +1,218 @@
+package sim
+
+import (
+	"math/bits"
+
+	"github.com/rawvm/rawvm/target/mesh"
+)
+
+// request is a message to one DRAM port: a piece of a transfer, or the fetch of a block of instructions.
+type request struct {
+	from *part
+	// cache is the one that a fetch fills.
+	cache   *codeCache
+	kind    mesh.Kind // Get for a fetch
+	isLast  bool      // of its transfer
+	address uint64
+	length  int
+	// local is its place in tile memory, and maskBit that of its mask, counted in bits.
+	local, maskBit int
+
+	travel  int64 // each way
+	arrival int64 // at the port
+	// reply is the cycle in which the reply's first word reaches the sender, or never until it is served.
+	reply int64
+
+	nextAtPort, nextOfTile *request
+}
+
+// words is the number of aligned words that hold the request's bytes.
+func (r *request) words() int64 {
+	return (int64(r.address%mesh.WordBytes) + int64(r.length) + mesh.WordBytes - 1) / mesh.WordBytes
+}
+
+func (r *request) wordsOut() int64 {
+	switch r.kind {
+	case mesh.Get:
+		return 1
+	case mesh.PutMasked:
+		return r.words() + int64(r.length+63)/64
+	}
+	return r.words()
+}
+
+func (r *request) wordsBack() int64 {
+	if r.kind == mesh.Get {
+		return r.words()
+	}
+	return 1
+}
+
+// precedes orders a port's queue: by arrival, then by tile number, with a tile before its switch.
+func (r *request) precedes(other *request) bool {
+	if r.arrival != other.arrival {
+		return r.arrival < other.arrival
+	}
+	if r.from.number != other.from.number {
+		return r.from.number < other.from.number
+	}
+	return r.from.router == nil && other.from.router != nil
+}
+
+// port is the way to the part of the DRAM that is interleaved onto it.
+type port struct {
+	x, y        int // just beyond the mesh
+	first, last *request
+	// free is the cycle from which it can serve another request.
+	free            int64
+	requests, words uint64
+}
+
+// due is the cycle in which the port would serve the first of its queue.
+func (p *port) due() int64 { return max(p.first.arrival, p.free) }
+
+// dram is the memory behind all ports. Its due cycle is the first of theirs.
+type dram struct {
+	part
+	segments       [][]byte
+	ports          []port
+	interleaveBits uint8
+	// busy has a bit for each port with a queue, and next is the one that is due first.
+	busy uint32
+	next int
+
+	spare                   *request // a list through nextAtPort
+	bytesRead, bytesWritten uint64
+}
+
+func (d *dram) init(s *Sim) {
+	m := &s.machine
+	d.sim, d.due = s, never
+	d.interleaveBits = uint8(bits.TrailingZeros(uint(m.DRAMInterleave)))
+	d.ports = make([]port, m.Ports())
+	for i := range d.ports {
+		d.ports[i] = port{x: [2]int{-1, m.Width}[i%2], y: i / 2}
+	}
+}
+
+// bytes finds a range of the DRAM, or nil if it is not all mapped.
+func (d *dram) bytes(address uint64, length int) []byte {
+	segment, offset := address>>SegmentBits, address&(1<<SegmentBits-1)
+	if segment >= uint64(len(d.segments)) || offset+uint64(length) > uint64(len(d.segments[segment])) {
+		return nil
+	}
+	return d.segments[segment][offset:][:length]
+}
+
+func (d *dram) newRequest() *request {
+	r := d.spare
+	if r == nil {
+		return new(request)
+	}
+	d.spare = r.nextAtPort
+	r.cache, r.nextAtPort, r.nextOfTile = nil, nil, nil
+	return r
+}
+
+func (d *dram) release(r *request) { r.nextAtPort, d.spare = d.spare, r }
+
+// fetch asks for the block of instructions at a byte address. Fetches have their own way into the network.
+func (d *dram) fetch(from *part, c *codeCache, address uint64) {
+	r := d.newRequest()
+	r.cache, r.kind, r.address, r.length = c, mesh.Get, address, d.sim.machine.CodeBlock*mesh.WordBytes
+	d.enqueue(r, from, from.clock)
+}
+
+// enqueue sends a request, whose first word leaves in the cycle departure.
+func (d *dram) enqueue(r *request, from *part, departure int64) {
+	number := int(r.address >> (d.interleaveBits & 63) % uint64(len(d.ports)))
+	p := &d.ports[number]
+	r.from, r.reply = from, never
+	r.travel = int64(d.sim.machine.Travel(p.x-from.x, p.y-from.y))
+	r.arrival = departure + r.travel
+
+	link := &p.first
+	if p.first != nil && !r.precedes(p.last) {
+		link = &p.last.nextAtPort
+	}
+	for *link != nil && !r.precedes(*link) {
+		link = &(*link).nextAtPort
+	}
+	if r.nextAtPort, *link = *link, r; r.nextAtPort == nil {
+		p.last = r
+	}
+	d.busy |= 1 << number
+	if due := p.due(); due < d.due {
+		d.due, d.next = due, number
+	}
+}
+
+func (d *dram) findNext() {
+	d.due = never
+	for busy := d.busy; busy != 0; busy &= busy - 1 {
+		number := bits.TrailingZeros32(busy)
+		if due := d.ports[number].due(); due < d.due {
+			d.due, d.next = due, number
+		}
+	}
+}
+
+// serve serves the request that is due first. No request that would arrive before it may be left to send.
+func (d *dram) serve() {
+	p, cycle := &d.ports[d.next], d.due
+	r := p.first
+	if p.first = r.nextAtPort; p.first == nil {
+		d.busy &^= 1 << d.next
+	}
+	words := r.words()
+	d.clock, p.free = cycle+1, cycle+words
+	p.requests++
+	p.words += uint64(words)
+	d.findNext()
+
+	r.reply = cycle + int64(d.sim.machine.DRAMLatency) + r.travel
+	if r.cache != nil {
+		r.cache.filled = r.reply + words
+		d.signal(r.from)
+		d.release(r)
+		return
+	}
+	d.move(r)
+	r.from.tile.takeReplies()
+}
+
+// move copies a request's bytes. If the control processor has unmapped them since the transfer began, it moves none.
+func (d *dram) move(r *request) {
+	memory := r.from.tile.memory
+	remote, local := d.bytes(r.address, r.length), memory[r.local:][:r.length]
+	switch r.kind {
+	case mesh.Get:
+		d.bytesRead += uint64(copy(local, remote))
+	case mesh.Put:
+		d.bytesWritten += uint64(copy(remote, local))
+	default:
+		for i := range remote {
+			if bit := r.maskBit + i; memory[bit/8]>>(bit%8)&1 != 0 {
+				remote[i] = local[i]
+			}
+		}
+		d.bytesWritten += uint64(len(remote))
+	}
+}
+
+// abandonAllBut drops the waiting requests of every other part.
+func (d *dram) abandonAllBut(keep *part) {
+	for number := range d.ports {
+		p := &d.ports[number]
+		link := &p.first
+		for r := p.first; r != nil; r = r.nextAtPort {
+			if r.from == keep {
+				*link, p.last, link = r, r, &r.nextAtPort
+			}
+		}
+		if *link = nil; p.first == nil {
+			d.busy &^= 1 << number
+		}
+	}
+	d.findNext()
+}

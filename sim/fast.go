@@ -1,0 +1,103 @@
+package sim
+
+// The fast engine runs parts out of step with each other. That cannot change a time or a value, except in two places.
+//
+// A DRAM port serves requests in order of arrival, so a request is only served once every part that is not blocked
+// has been run past its arrival.
+//
+// A stop shows the whole machine as of one cycle, so no part may get ahead of the next stop. Tile 0, the lead, is
+// the one that stops, and it runs first, until it blocks. Then the part that it waits for runs until it has woken the
+// lead, and so on down the chain: all that work comes before the lead's next instruction in any order. Everything
+// else is left behind, and catches up when the DRAM is needed or the run ends.
+
+// FastAvailable reports whether this computer can run the fast engine.
+func FastAvailable() bool { return true }
+
+type fastEngine struct {
+	*Sim
+	// horizon is a cycle that the lead's next stop cannot come before.
+	horizon int64
+}
+
+func newFastEngine(s *Sim) *fastEngine { return &fastEngine{Sim: s} }
+
+func (e *fastEngine) close() {}
+
+func (e *fastEngine) forget(int32) {}
+
+// window bounds how far the lead gets ahead, and so how many messages can pile up behind it.
+const window = 1 << 20
+
+func (e *fastEngine) run() {
+	lead := &e.tiles[0].part
+	for start := e.now; start < e.limit; start += window {
+		e.horizon = start
+		for e.unblock(lead, start+window, 0) && lead.due < min(e.limit, start+window) {
+			e.runPart(lead, start+window)
+		}
+		e.catchUp(start + window)
+		if e.isDeadlocked() {
+			break
+		}
+	}
+	if len(e.stops) > 0 && e.stops[0].Tile != 0 {
+		// The lead was not the one to stop, so parts may be ahead.
+		for i := range e.tiles {
+			e.limit = max(e.limit, e.tiles[i].clock)
+		}
+	}
+}
+
+// runPart gives a part a turn that ends with the cycle before end.
+func (e *fastEngine) runPart(p *part, end int64) {
+	e.until = min(end, e.limit)
+	for p.blocker == nil && p.step() {
+	}
+}
+
+// unblock runs what a part waits for until it is woken, and reports whether that happened before end.
+// The lead waits for the part, through depth others.
+func (e *fastEngine) unblock(p *part, end int64, depth int) bool {
+	for p.blocker != nil {
+		e.horizon = max(e.horizon, p.clock)
+		switch q := p.blocker; {
+		case q == &e.dram.part:
+			if q.due >= min(end, e.limit) {
+				return false
+			}
+			e.catchUp(min(end, q.due+1))
+		case depth > 2*len(e.tiles) || !e.unblock(q, end, depth+1):
+			return false
+		case p.blocker == nil:
+		case q.due >= min(end, e.limit):
+			return false
+		default:
+			e.until = min(end, e.limit)
+			for p.blocker != nil && q.blocker == nil && q.step() {
+			}
+			if q.clock < e.horizon {
+				e.runPart(q, e.horizon)
+			}
+		}
+	}
+	return true
+}
+
+// catchUp does everything that happens before end.
+func (e *fastEngine) catchUp(end int64) {
+	for {
+		end = min(end, e.limit)
+		switch {
+		case e.sweep() < end:
+			for i := 0; i < len(e.awake); i++ {
+				if p := e.awake[i]; p.due < end {
+					e.runPart(p, end)
+				}
+			}
+		case e.dram.due < end:
+			e.dram.serve()
+		default:
+			return
+		}
+	}
+}

@@ -1,0 +1,41 @@
+package sim
+
+import "github.com/rawvm/rawvm/target/mesh"
+
+// slot is something in a tile that an instruction can keep busy: a register, under its own number, or a divider.
+type slot uint8
+
+// noSlot is never busy.
+const noSlot = slot(mesh.NoReg)
+
+func resultSlot(r mesh.Reg) slot {
+	if r == mesh.Net {
+		return noSlot
+	}
+	return slot(r)
+}
+
+func dividerSlot(d mesh.Divider) slot {
+	if d == mesh.NoDivider {
+		return noSlot
+	}
+	return slot(mesh.Net) + slot(d)
+}
+
+// scoreboard holds the cycle from which each slot is free. The fast engine keeps one at translation time too.
+type scoreboard [256]int64
+
+// earliest is the first cycle in which an instruction's sources are ready and its divider is free, and from which
+// its results would come after those of earlier writes to the same registers. A message's further registers aside.
+func (b *scoreboard) earliest(in *instr) int64 {
+	inOrder := max(b[in.result], b[in.result2]) + 1 - int64(in.latency)
+	return max(b[in.A], b[in.B], b[in.C], b[in.divider], inOrder)
+}
+
+// issue marks what an instruction that issues in the cycle keeps busy, and returns until when.
+func (b *scoreboard) issue(in *instr, cycle int64) int64 {
+	done := cycle + int64(in.latency)
+	b[in.result], b[in.result2], b[in.divider] = done, done, done
+	b[noSlot] = 0
+	return done
+}
