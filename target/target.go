@@ -71,6 +71,8 @@ const (
 	Trap
 	// Poll lets the driver cancel or take a sample. It needs no results.
 	Poll
+	// Fault says that the back end itself went wrong, as Err explains. The engine cannot run again.
+	Fault
 )
 
 // Exit is the record of a stop. It is valid until the engine next runs.
@@ -83,4 +85,5 @@ type Exit struct {
 	Snapshot *ir.Snapshot
 	Ended    bool
 	Trap     trap.Kind
+	Err      error
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/rawvm/rawvm/internal/wasm"
 )
 
+// globalsPadding is spare capacity that lets the mesh fetch the last globals as a whole cache line.
+const globalsPadding = 1 << MarkShift / 8
+
 // Instance is the state of one instantiated module.
 type Instance struct {
 	Module *wasm.Module
@@ -39,7 +42,7 @@ func New(m *wasm.Module, id uint32, imports Imports, maxMemory uint64) (*Instanc
 	in := &Instance{
 		Module:          m,
 		ID:              id,
-		Globals:         make([]uint64, m.GlobalSlots),
+		Globals:         make([]uint64, m.GlobalSlots, m.GlobalSlots+globalsPadding),
 		Memories:        slices.Clone(imports.Memories),
 		Tables:          slices.Clone(imports.Tables),
 		importedGlobals: imports.Globals,

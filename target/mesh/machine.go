@@ -58,6 +58,7 @@ const (
 	MaxSide         = 16 // tiles in a row or column
 	MaxMessageWords = 31
 	WordBytes       = 8
+	SegmentBits     = 36 // the low bits of a DRAM address, which are an offset within its segment
 )
 
 // number ties a field of a Machine to its default and its range.

@@ -58,8 +58,6 @@ const (
 // Segment is a part of DRAM's address space.
 type Segment uint32
 
-const segmentBits = 36
-
 // The segments.
 const (
 	MemorySegment Segment = iota
@@ -74,11 +72,11 @@ const (
 func TableSegment(table uint32) Segment { return firstTable + Segment(table) }
 
 // Base is the segment's first address.
-func (s Segment) Base() uint64 { return uint64(s) << segmentBits }
+func (s Segment) Base() uint64 { return uint64(s) << mesh.SegmentBits }
 
 // Split gives the segment of an address, and the offset within it.
 func Split(address uint64) (Segment, uint64) {
-	return Segment(address >> segmentBits), address & (1<<segmentBits - 1)
+	return Segment(address >> mesh.SegmentBits), address & (1<<mesh.SegmentBits - 1)
 }
 
 // TableLength is the address of a table's length.
@@ -135,7 +133,7 @@ func (l *Layout) symbols() map[string]int64 {
 	symbols := map[string]int64{}
 	for name, value := range map[string]int32{
 		"LINE": LineBytes, "LINE_BITS": LineBits, "SET_BITS": int32(l.setBits), "CHAIN_BITS": int32(l.setBits - 1),
-		"SPAN": l.span(), "SEGMENT_BITS": segmentBits, "AGED_BYTES": 4 * AgedFrames, "LIST_END": ListEnd,
+		"SPAN": l.span(), "SEGMENT_BITS": mesh.SegmentBits, "AGED_BYTES": 4 * AgedFrames, "LIST_END": ListEnd,
 
 		"TAG": FrameTag, "NEXT": FrameNext, "NEXT_LISTED": FrameNextListed, "PLACE": framePlace,
 		"DIRTY": frameDirty, "AGED": frameAged, "DATA": FrameData, "FRAME_BYTES": frameBytes,
