@@ -1,5 +1,7 @@
 package regalloc
 
+import "fmt"
+
 // VReg is a virtual register. Each has exactly one definition, which dominates its uses.
 type VReg int32
 
@@ -110,6 +112,17 @@ type Loc struct {
 // Reg is the register of an InRegister location.
 func (l Loc) Reg() Reg { return Reg(l.Index) }
 
+// String is like r3 for a register, s3 for a slot, and c3 for a constant.
+func (l Loc) String() string {
+	switch l.Kind {
+	case InRegister:
+		return fmt.Sprint("r", l.Index)
+	case InSlot:
+		return fmt.Sprint("s", l.Index)
+	}
+	return fmt.Sprint("c", l.Index)
+}
+
 // Move copies VReg just before instruction Before. From or To is a register.
 type Move struct {
 	Before   int32
@@ -128,7 +141,9 @@ type Result struct {
 	// Locs has the location of each of Func.Operands.
 	Locs []Loc
 	// Moves is in execution order within a block, and sorted by Before.
-	Moves      []Move
+	Moves []Move
+	// SpillWords is the size of the spill area. A slot of two words starts at an even one.
 	SpillWords int32
-	StackMaps  []StackMap
+	// StackMaps has one for each call, in order, with its slots in order.
+	StackMaps []StackMap
 }
