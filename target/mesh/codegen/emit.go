@@ -1,0 +1,236 @@
+package codegen
+
+import (
+	"github.com/rawvm/rawvm/internal/ir"
+	"github.com/rawvm/rawvm/internal/op"
+	"github.com/rawvm/rawvm/regalloc"
+	"github.com/rawvm/rawvm/target/mesh"
+	"github.com/rawvm/rawvm/target/mesh/tilert"
+)
+
+// A label is an address that is not known yet, and a fixup an instruction whose immediate it is.
+type (
+	label int32
+	fixup struct {
+		at int
+		to label
+	}
+)
+
+func (c *compiler) newLabel() label {
+	c.labels = append(c.labels, 0)
+	return label(len(c.labels) - 1)
+}
+
+// emitter writes one tile's code once it has its registers.
+type emitter struct {
+	*compiler
+	rt     *tilert.Runtime
+	tile   *tileFunc
+	input  *regalloc.Func
+	result *regalloc.Result
+	frame
+	site Site
+	// slowPaths follow the last block.
+	slowPaths []slowPath
+}
+
+func (c *compiler) emitTile(tile *tileFunc) (err error) {
+	e := &emitter{compiler: c, rt: c.Runtime, tile: tile}
+	if e.input, e.result, err = c.allocate(tile); err != nil {
+		return err
+	}
+	if err := e.layOutFrame(); err != nil {
+		return err
+	}
+	e.bind(tile.entry)
+	blocks := e.skipEmptyBlocks()
+	for i, b := range blocks {
+		var next *block
+		if i+1 < len(blocks) {
+			next = blocks[i+1]
+		}
+		e.block(b, next)
+	}
+	for i := range e.slowPaths {
+		e.slowPath(&e.slowPaths[i])
+	}
+	return nil
+}
+
+func (e *emitter) pc() int32    { return e.TileBase + int32(len(e.region.Tile)) }
+func (e *emitter) bind(l label) { e.labels[l] = e.pc() }
+
+func (e *emitter) put(in mesh.Instr) {
+	e.region.Tile = append(e.region.Tile, in)
+	if e.tile.tile == 0 {
+		e.region.Sites = append(e.region.Sites, e.site)
+	}
+}
+
+// putTo emits an instruction whose immediate is a label's address.
+func (e *emitter) putTo(in mesh.Instr, to label) {
+	e.fixups = append(e.fixups, fixup{len(e.region.Tile), to})
+	e.put(in)
+}
+
+func (e *emitter) compute(o op.Op, dst, a mesh.Reg, imm int32) {
+	in := withImm(o, imm)
+	in.Dst, in.A = dst, a
+	e.put(in)
+}
+
+// skipEmptyBlocks gives the blocks that have code, and makes edges to the others lead past them.
+func (e *emitter) skipEmptyBlocks() (kept []*block) {
+	forward := make([]*block, len(e.tile.blocks))
+	resolve := func(b *block) *block {
+		for forward[b.index] != nil {
+			b = forward[b.index]
+		}
+		return b
+	}
+	for i, b := range e.tile.blocks {
+		first := e.input.Blocks[i].First
+		moves := e.result.CursorAt(first)
+		if i > 0 && len(b.instrs) == 1 && b.terminator().form == jump && len(moves.MovesBefore(first)) == 0 && resolve(b.succs[0]) != b {
+			forward[i] = resolve(b.succs[0])
+			continue
+		}
+		b.label = e.newLabel()
+		kept = append(kept, b)
+	}
+	for _, b := range kept {
+		for i, succ := range b.succs {
+			b.succs[i] = resolve(succ)
+		}
+	}
+	return kept
+}
+
+func (e *emitter) block(b, next *block) {
+	e.bind(b.label)
+	// A branch jumps to its first successor, which should not be the one that follows. Between two others,
+	// jumping to the likelier one first saves an instruction more often.
+	if end := b.terminator(); end.form == branch && (b.succs[0] == next || b.succs[1] != next && b.odds[0] < b.odds[1]) {
+		b.succs[0], b.succs[1], b.odds[0], b.odds[1] = b.succs[1], b.succs[0], b.odds[1], b.odds[0]
+		e.inverted[end.src[0]] = !e.inverted[end.src[0]]
+	}
+	first := e.input.Blocks[b.index].First
+	moves := e.result.CursorAt(first)
+	for i := range b.instrs {
+		in, index := &b.instrs[i], first+int32(i)
+		if in.origin != nil {
+			e.site.Pos = in.origin.Pos
+		}
+		for _, move := range moves.MovesBefore(index) {
+			e.move(move)
+		}
+		e.instr(in, e.result.LocsOf(e.input, index), b, next)
+	}
+}
+
+// withRegisters gives an instruction's template with its registers, and the locations of its args and results.
+func withRegisters(in *instr, locs []regalloc.Loc) (mesh.Instr, []regalloc.Loc) {
+	reg := func(v vreg) mesh.Reg {
+		switch v {
+		case none:
+			return mesh.NoReg
+		case port:
+			return mesh.Net
+		}
+		loc := locs[0]
+		locs = locs[1:]
+		return mesh.Reg(loc.Reg())
+	}
+	out := in.Instr
+	out.Dst = reg(in.dst)
+	out.A, out.B, out.C = reg(in.src[0]), reg(in.src[1]), reg(in.src[2])
+	return out, locs
+}
+
+func (e *emitter) instr(in *instr, locs []regalloc.Loc, b, next *block) {
+	m, locs := withRegisters(in, locs)
+	switch in.form {
+	case plain:
+		if e.inverted[in.dst] {
+			m.Dst, m.Dst2 = mesh.P0, m.Dst
+		}
+		if m.Kind != mesh.Move || m.Dst != m.A {
+			e.put(m)
+		}
+	case cachedLoad, cachedStore:
+		e.cachedAccess(m, in.aligned)
+	case guard, leave:
+		e.put(mesh.Instr{Kind: mesh.Call, Guard: m.A, Dst: e.rt.RL, Imm: e.rt.ExitLeave})
+		e.recordSnapshot(in.origin, locs)
+	case enter:
+		e.prologue()
+	case call:
+		e.call(in.origin, m)
+	case wake:
+		e.putTo(mesh.Instr{Kind: mesh.Const, Dst: e.rt.T[0]}, in.worker.entry)
+		e.constant(e.rt.T[1], uint64(in.worker.tile))
+		e.put(mesh.Instr{Kind: mesh.Send, A: e.rt.T[1], B: e.rt.T[0], Imm: 1})
+		e.region.Workers = append(e.region.Workers, in.worker.tile)
+	case jump:
+		e.jump(b.succs[0], next)
+	case branch:
+		e.putTo(mesh.Instr{Kind: mesh.Jump, Guard: m.A, Likely: b.odds[0] > 0.5}, b.succs[0].label)
+		e.jump(b.succs[1], next)
+	case table:
+		e.table(m.A, in.origin.Block.Cases, b)
+	case ret:
+		e.epilogue()
+	case trapExit:
+		e.put(mesh.Instr{Kind: mesh.Halt, Imm: tilert.HaltTrap + int32(in.origin.TrapKind())})
+	case rest:
+		e.put(mesh.Instr{Kind: mesh.Jump, Imm: e.rt.Idle})
+	}
+}
+
+func (e *emitter) jump(to, next *block) {
+	if to != next {
+		e.putTo(mesh.Instr{Kind: mesh.Jump}, to.label)
+	}
+}
+
+func (e *emitter) table(index mesh.Reg, cases []int32, b *block) {
+	last := len(cases) - 1
+	e.compute(op.I32GeU, mesh.P0, index, int32(last))
+	e.putTo(mesh.Instr{Kind: mesh.Jump, Guard: mesh.P0, Likely: b.odds[cases[last]] > 0.5}, b.succs[cases[last]].label)
+	e.put(mesh.Instr{Kind: mesh.JumpReg, A: index, Imm: e.pc() + 1})
+	for _, succ := range cases[:last] {
+		e.putTo(mesh.Instr{Kind: mesh.Jump}, b.succs[succ].label)
+	}
+}
+
+func (e *emitter) call(v *ir.Value, m mesh.Instr) {
+	m.Kind, m.Dst = mesh.Call, e.rt.RA
+	if m.A != mesh.NoReg {
+		m.Kind = mesh.CallReg
+	}
+	e.put(m)
+	if v.Kind == ir.Request {
+		exit := &Exit{Request: v.Call.Request, Results: v.Call.Results}
+		for _, arg := range v.Args {
+			exit.Params = append(exit.Params, arg.Type)
+		}
+		e.region.Exits[e.pc()] = exit
+	}
+}
+
+func (e *emitter) recordSnapshot(v *ir.Value, locs []regalloc.Loc) {
+	exit := &Exit{Snapshot: v.Snapshot, Values: make([]Location, len(locs))}
+	for i, value := range v.SnapshotValues() {
+		switch loc := locs[i]; loc.Kind {
+		case regalloc.InRegister:
+			exit.Values[i] = Location{Where: InRegister, Reg: mesh.Reg(loc.Reg())}
+		case regalloc.InSlot:
+			exit.Values[i] = e.slot(loc.Index)
+		case regalloc.IsConstant:
+			exit.Values[i] = Location{Where: IsConstant, Constant: e.regs.values[vreg(loc.Index)]}
+		}
+		exit.Values[i].Type = value.Type
+	}
+	e.region.Exits[e.pc()] = exit
+}

@@ -1,0 +1,184 @@
+// Package codegen compiles a region's IR to tile and switch code.
+//
+// It lowers the IR to machine instructions on virtual registers, schedules each stretch between calls, on one
+// tile or spread over several, allocates each tile's registers, and emits the code with the tables that the
+// control processor needs to read a suspended frame.
+package codegen
+
+import (
+	"github.com/rawvm/rawvm/internal/ir"
+	"github.com/rawvm/rawvm/internal/op"
+	"github.com/rawvm/rawvm/regalloc"
+	"github.com/rawvm/rawvm/target/mesh"
+)
+
+type vreg = regalloc.VReg
+
+// Two virtual registers are never allocated.
+const (
+	none vreg = iota
+	port      // the static network
+	firstVReg
+)
+
+// The register classes.
+const (
+	wordClass regalloc.Class = iota
+	vectorClass
+	predicateClass
+)
+
+// form says how an instruction is emitted.
+type form uint8
+
+const (
+	// plain is the one machine instruction, with dst and src as its Dst, A, B and C.
+	plain form = iota
+	// cachedLoad and cachedStore check a tile address and use it. src is that address, the DRAM address less
+	// Imm for the slow path, and the value to store.
+	cachedLoad
+	cachedStore
+	guard // leaves if the predicate src[0] is true, with the snapshot values args
+	enter // defines the parameters, results
+	call  // args and results are in the registers of the calling convention; src[0] may index the stubs
+	wake  // starts a worker on the code of a tileFunc
+
+	jump
+	branch // to succs[0] if the predicate src[0] is true
+	table  // a br_table on src[0]
+	ret
+	trapExit
+	leave
+	rest // a worker goes back to sleep
+)
+
+// effect says what an instruction must stay in order with.
+type effect uint8
+
+const (
+	pure    effect = iota
+	lookup         // reads a cache entry, which stays good for only a few accesses
+	reads          // after the last write, and before the next
+	ordered        // writes state, traps or leaves
+)
+
+// An instr is a machine instruction on virtual registers, or a short sequence that must stay together.
+type instr struct {
+	mesh.Instr
+	form          form
+	effect        effect
+	dst           vreg
+	src           [3]vreg
+	args, results []vreg
+	// aligned says that a cached access cannot straddle two lines.
+	aligned bool
+	// origin is the IR that it came from, or nil.
+	origin *ir.Value
+	worker *tileFunc
+}
+
+// operands yields the virtual registers that the instruction reads.
+func (in *instr) operands(yield func(vreg) bool) {
+	for _, v := range in.src {
+		if v >= firstVReg && !yield(v) {
+			return
+		}
+	}
+	for _, v := range in.args {
+		if !yield(v) {
+			return
+		}
+	}
+}
+
+// A block ends with its terminator. One with a single successor passes args to that one's params.
+type block struct {
+	instrs       []instr
+	params, args []vreg
+	preds, succs []*block
+	odds         []float32
+	freq         float32
+
+	index int32
+	label label
+}
+
+func (b *block) terminator() *instr { return &b.instrs[len(b.instrs)-1] }
+
+func (b *block) link(to *block, odds float32) {
+	b.succs, b.odds = append(b.succs, to), append(b.odds, odds)
+	to.preds = append(to.preds, b)
+}
+
+// A tileFunc is the code of one tile: the lead's whole region, or a worker's share of one block.
+type tileFunc struct {
+	tile   int
+	blocks []*block
+	entry  label
+}
+
+// vregs is the virtual registers of a region. A value has the same one on every tile that holds it.
+type vregs struct {
+	info      []regalloc.VRegInfo
+	constants map[constant]vreg
+	values    map[vreg]op.Vector
+}
+
+type constant struct {
+	class regalloc.Class
+	value op.Vector
+}
+
+func newVRegs() *vregs {
+	return &vregs{
+		info:      []regalloc.VRegInfo{none: {Words: 1, Constant: true}, port: {Words: 1, Constant: true}},
+		constants: map[constant]vreg{},
+		values:    map[vreg]op.Vector{},
+	}
+}
+
+func (r *vregs) add(info regalloc.VRegInfo) vreg {
+	r.info = append(r.info, info)
+	return vreg(len(r.info) - 1)
+}
+
+func classOf(t op.Type) regalloc.Class {
+	if t == op.V128 {
+		return vectorClass
+	}
+	return wordClass
+}
+
+func (r *vregs) ofType(t op.Type) vreg {
+	return r.add(regalloc.VRegInfo{Class: classOf(t), Words: uint8(t.Slots()), Ref: t == op.Ref})
+}
+
+func (r *vregs) predicate() vreg { return r.add(regalloc.VRegInfo{Class: predicateClass, Words: 1}) }
+
+func (r *vregs) constant(t op.Type, value op.Vector) vreg {
+	key := constant{classOf(t), value}
+	v, ok := r.constants[key]
+	if !ok {
+		v = r.add(regalloc.VRegInfo{Class: key.class, Words: uint8(t.Slots()), Constant: true})
+		r.constants[key], r.values[v] = v, value
+	}
+	return v
+}
+
+func (r *vregs) word(bits uint64) vreg { return r.constant(op.I64, op.Vector{Lo: bits}) }
+
+// countUses counts how often each virtual register is read.
+func (r *vregs) countUses(f *tileFunc) []int32 {
+	uses := make([]int32, len(r.info))
+	for _, b := range f.blocks {
+		for i := range b.instrs {
+			for v := range b.instrs[i].operands {
+				uses[v]++
+			}
+		}
+		for _, v := range b.args {
+			uses[v]++
+		}
+	}
+	return uses
+}
