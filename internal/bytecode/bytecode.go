@@ -45,7 +45,8 @@ const (
 	Unreachable              // traps
 )
 
-func (k Kind) hasDst() bool {
+// HasDst reports whether the instruction writes Dst.
+func (k Kind) HasDst() bool {
 	const kinds = 1<<Const | 1<<ConstVector | 1<<Move | 1<<Compute | 1<<ComputeImm | 1<<Select | 1<<Load |
 		1<<GlobalGet | 1<<MemorySize
 	return uint32(kinds)>>k&1 != 0

@@ -176,7 +176,7 @@ func (l *Live) scan(live SlotSet, from uint32) {
 
 // transfer turns the slots live after an instruction into those live before it.
 func (l *Live) transfer(live SlotSet, in *Instr) {
-	if in.Kind.hasDst() {
+	if in.Kind.HasDst() {
 		live.remove(in.Dst)
 	}
 	switch in.Kind {

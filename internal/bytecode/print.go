@@ -16,7 +16,7 @@ func (f *Func) String() string {
 	for pc := range f.Code {
 		in := &f.Code[pc]
 		fmt.Fprintf(&b, "%4d  ", pc)
-		if in.Kind.hasDst() {
+		if in.Kind.HasDst() {
 			fmt.Fprintf(&b, "s%d = ", in.Dst)
 		}
 		b.WriteString(f.describe(in))

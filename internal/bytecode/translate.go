@@ -176,7 +176,7 @@ func (t *translator) addWeight() {
 // producer is the latest instruction if it alone computes an operand, or else nil.
 func (t *translator) producer(o operand) *Instr {
 	if n := len(t.f.Code); o.place == atHome && n > t.joined && !t.dead {
-		if last := &t.f.Code[n-1]; last.Dst == o.home && last.Kind.hasDst() {
+		if last := &t.f.Code[n-1]; last.Dst == o.home && last.Kind.HasDst() {
 			return last
 		}
 	}

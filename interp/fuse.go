@@ -1,0 +1,73 @@
+package interp
+
+import "sync"
+
+// links says which operands are the results of the instructions just before. Each of a, b and c has reach bits
+// in turn, and in a sequence each instruction has linkBits in turn.
+type links uint64
+
+const linkBits = 3 * reach
+
+// pattern is a superinstruction: the shapes that it executes, and the links that it takes for granted. The code
+// of patterns[i] is shapes+i. Among those with the same shapes, the one with more links comes first.
+type pattern struct {
+	parts [maxParts]uint8
+	links links
+}
+
+// node is a sequence of shapes in a trie. The patterns with exactly those shapes are patterns[first:end].
+type node struct {
+	next       [shapes]uint16
+	first, end uint16
+}
+
+var trie = sync.OnceValue(func() []node {
+	nodes := make([]node, 1, trieNodes)
+	for i, p := range patterns {
+		at := uint16(0)
+		for _, shape := range p.parts {
+			if code(shape) == slow {
+				break
+			}
+			if nodes[at].next[shape] == 0 {
+				nodes[at].next[shape] = uint16(len(nodes))
+				nodes = append(nodes, node{})
+			}
+			at = nodes[at].next[shape]
+		}
+		if nodes[at].end == 0 {
+			nodes[at].first = uint16(i)
+		}
+		nodes[at].end = uint16(i + 1)
+	}
+	return nodes
+})
+
+// fuse replaces the shape of each cell by the code that takes the fewest dispatches from there to the end.
+func fuse(cells []cell, linked []links) {
+	nodes := trie()
+	// These hold the shapes and the costs of the cells from pc on.
+	var (
+		ahead [maxParts]code
+		costs [maxParts]int
+	)
+	for pc := len(cells) - 1; pc >= 0; pc-- {
+		copy(ahead[1:], ahead[:])
+		ahead[0] = cells[pc].code
+		least, have, at := costs[0], links(0), uint16(0)
+		for i, shape := range ahead {
+			if at = nodes[at].next[shape]; at == 0 {
+				break
+			}
+			have |= linked[pc+i] << (i * linkBits)
+			for p := nodes[at].first; p < nodes[at].end && costs[i] <= least; p++ {
+				if patterns[p].links&^have == 0 {
+					cells[pc].code, least = shapes+code(p), costs[i]
+					break
+				}
+			}
+		}
+		copy(costs[1:], costs[:])
+		costs[0] = least + 1
+	}
+}
