@@ -1,9 +1,13 @@
 package regalloc
 
 import (
+	"errors"
+	"flag"
+	"log"
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strconv"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -201,12 +205,23 @@ func (g *chaos) instr(defines bool) {
 	}
 }
 
+// programs is how many random programs a test tries.
+const programs = 1500
+
+// TestMain seeds rapid, unless the command line says otherwise.
+func TestMain(m *testing.M) {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", strconv.Itoa(programs))); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
+
 var testMachines = []*Machine{
 	machineOf(1), machineOf(2, 1), machineOf(3, 2), machineOf(5, 3, 2), machineOf(12, 15), machineOf(54, 15, 14), machineOf(150, 70),
 }
 
 func TestRandomProgramsPassTheChecker(t *testing.T) {
-	property := rapid.MakeFuzz(func(t *rapid.T) {
+	rapid.Check(t, func(t *rapid.T) {
 		m := rapid.SampledFrom(testMachines).Draw(t, "machine")
 		nodes, length := rapid.IntRange(1, 30).Draw(t, "nodes"), rapid.IntRange(1, 16).Draw(t, "length")
 		f := randomFunc(m, rapid.Uint64().Draw(t, "seed"), nodes, length)
@@ -221,9 +236,4 @@ func TestRandomProgramsPassTheChecker(t *testing.T) {
 			t.Fatal("a second allocation differs")
 		}
 	})
-	source, input := rand.NewChaCha8([32]byte{}), make([]byte, 1024)
-	for range *programs {
-		source.Read(input)
-		property(t, input)
-	}
 }

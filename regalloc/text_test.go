@@ -1,15 +1,12 @@
 package regalloc
 
 import (
-	"flag"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 )
-
-var programs = flag.Int("programs", 1500, "how many random programs to allocate")
 
 // listing is a function and the words in which it was written:
 //

@@ -25,8 +25,26 @@ func (a *allocator) validateBlocks() {
 		}
 	}
 	a.preds.seal(len(f.Blocks))
+	a.validateInstrs(end)
+	if a.err != nil {
+		return
+	}
 	for b := range f.Blocks {
 		a.validateEdges(int32(b))
+	}
+}
+
+// validateInstrs checks that the blocks, which hold n instructions, account for them and for their operands.
+func (a *allocator) validateInstrs(n int32) {
+	if int(n) != len(a.f.Instrs) {
+		a.failf("instruction %d is in no block", n)
+	}
+	unclaimed := len(a.f.Operands)
+	for i, in := range a.f.Instrs {
+		if unclaimed -= int(in.End - in.First); in.First < 0 || in.First > in.End || int(in.End) > len(a.f.Operands) || unclaimed < 0 {
+			a.failf("instruction %d has no operands of its own at [%d:%d]", i, in.First, in.End)
+			return
+		}
 	}
 }
 

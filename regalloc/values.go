@@ -84,10 +84,6 @@ func (a *allocator) findDefinitions() {
 
 func (a *allocator) defineResults(b, i int32) {
 	in := a.f.Instrs[i]
-	if in.First < 0 || in.First > in.End || int(in.End) > len(a.f.Operands) {
-		a.failf("the operands of instruction %d do not exist", i)
-		return
-	}
 	ops := a.f.Operands[in.First:in.End]
 	for _, o := range ops {
 		if !a.known(o.VReg) {
