@@ -20,7 +20,10 @@ type instr struct {
 	// narrowA and narrowB say that the operation ignores the upper half of that operand.
 	narrowA, narrowB bool
 	width            uint8 // of a load or store
-	probe            int32 // a probe set, or 0
+	// A Field is A rotated left and masked.
+	rotation uint8
+	probe    int32 // a probe set, or 0
+	mask     uint64
 }
 
 func (s *Sim) decode(in mesh.Instr) (instr, error) {
@@ -42,6 +45,10 @@ func (s *Sim) decode(in mesh.Instr) (instr, error) {
 	case mesh.Get, mesh.Put, mesh.PutMasked, mesh.Wait, mesh.Send, mesh.Receive, mesh.Sleep, mesh.Route:
 	default:
 		d.isPlain = !d.takesWord && in.Dst != mesh.Net
+	}
+	if in.Kind == mesh.Field {
+		pos, length, shift := in.FieldParts()
+		d.rotation, d.mask = uint8(shift-pos)%64, math.MaxUint64>>(64-min(length, 64-pos))<<shift
 	}
 	if in.Kind.HasOp() {
 		info := in.Op.Info()

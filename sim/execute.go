@@ -3,17 +3,30 @@ package sim
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 
 	"github.com/rawvm/rawvm/internal/op"
 	"github.com/rawvm/rawvm/internal/trap"
 	"github.com/rawvm/rawvm/target/mesh"
 )
 
-// execute does what an instruction whose guard holds means, in the tile's current cycle. It returns the next pc.
-func (t *tile) execute(in *instr) int32 {
+// exchange is execute for an instruction that may name the port.
+func (t *tile) exchange(in *instr) int32 {
 	if in.takesWord {
 		t.regs[mesh.Net] = t.in.pop(t.clock)
 	}
+	next := t.execute(in)
+	if stopped := next == t.pc; in.Dst == mesh.Net && !stopped {
+		t.out.push(t.regs[mesh.Net], t.clock+in.portLatency())
+	}
+	return next
+}
+
+// portLatency is when the switch can take a result. It takes one more cycle to enter the FIFO.
+func (in *instr) portLatency() int64 { return int64(in.latency) + 1 }
+
+// execute does what an instruction whose guard holds means, in the tile's current cycle. It returns the next pc.
+func (t *tile) execute(in *instr) int32 {
 	a, b := t.regs[in.A], t.regs[in.B]
 	imm := uint64(int64(in.Imm))
 	if in.UseImm {
@@ -52,8 +65,7 @@ func (t *tile) execute(in *instr) int32 {
 	case mesh.ConstHigh:
 		result = imm<<32 | a&math.MaxUint32
 	case mesh.Field:
-		pos, length, shift := in.FieldParts()
-		result = a >> pos & fieldMask(length) << shift
+		result = bits.RotateLeft64(a, int(in.rotation)) & in.mask
 	case mesh.Test:
 		result = truth(a&b != 0)
 	case mesh.Select:
@@ -76,21 +88,11 @@ func (t *tile) execute(in *instr) int32 {
 	default:
 		return t.executeControl(in, a, b)
 	}
-	t.write(in, result)
-	return t.pc + 1
-}
-
-func fieldMask(length int) uint64 { return math.MaxUint64 >> (64 - length) }
-
-// write delivers a scalar result. A word for the switch takes one more cycle to enter the FIFO.
-func (t *tile) write(in *instr, result uint64) {
 	t.regs[in.Dst] = result
 	if in.Dst2 != mesh.NoReg {
 		t.regs[in.Dst2] = result ^ 1
 	}
-	if in.Dst == mesh.Net {
-		t.out.push(result, t.clock+int64(in.latency)+1)
-	}
+	return t.pc + 1
 }
 
 func (t *tile) noteTrap(in *instr, trapped bool) {
@@ -143,7 +145,7 @@ func (t *tile) executeVector(in *instr, a, b uint64) int32 {
 	if in.Dst.File() == mesh.VectorFile {
 		t.vectors[in.Dst-mesh.V0] = result
 	} else {
-		t.write(in, result.Lo)
+		t.regs[in.Dst] = result.Lo
 	}
 	return t.pc + 1
 }

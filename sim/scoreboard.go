@@ -25,11 +25,14 @@ func dividerSlot(d mesh.Divider) slot {
 // scoreboard holds the cycle from which each slot is free. The fast engine keeps one at translation time too.
 type scoreboard [256]int64
 
-// earliest is the first cycle in which an instruction's sources are ready and its divider is free, and from which
-// its results would come after those of earlier writes to the same registers. A message's further registers aside.
-func (b *scoreboard) earliest(in *instr) int64 {
+// earliest is the first cycle in which an instruction's guard is ready. If that enables it, its sources must be ready
+// too, its divider free, and its results due after those of earlier writes. A message's further registers aside.
+func (b *scoreboard) earliest(in *instr, enabled bool) int64 {
+	if !enabled {
+		return b[in.Guard]
+	}
 	inOrder := max(b[in.result], b[in.result2]) + 1 - int64(in.latency)
-	return max(b[in.A], b[in.B], b[in.C], b[in.divider], inOrder)
+	return max(b[in.Guard], b[in.A], b[in.B], b[in.C], b[in.divider], inOrder)
 }
 
 // issue marks what an instruction that issues in the cycle keeps busy, and returns until when.

@@ -203,7 +203,7 @@ func (s *Sim) Memory(tile int) []byte {
 }
 
 // SegmentBits is the number of low bits of a DRAM address that are an offset within its segment.
-const SegmentBits = 36
+const SegmentBits = mesh.SegmentBits
 
 // Map makes bytes the contents of a DRAM segment, in place of any earlier ones. Segment numbers should be small.
 func (s *Sim) Map(segment int, bytes []byte) {

@@ -111,11 +111,11 @@ func (t *tile) step() bool {
 		return false
 	}
 	in := &s.code[t.pc]
-	if !t.await(t.ready[in.Guard], operandStall) {
+	enabled := in.Guard == mesh.NoReg || t.regs[in.Guard] != 0
+	if t.quiet > t.clock && !t.await(t.ready.earliest(in, enabled), operandStall) {
 		return false
 	}
-	enabled := in.Guard == mesh.NoReg || t.regs[in.Guard] != 0
-	if enabled && (!t.await(t.ready.earliest(in), operandStall) || !in.isPlain && !t.awaitOutside(in)) {
+	if enabled && !in.isPlain && !t.awaitOutside(in) {
 		return false
 	}
 	if in.probe != 0 {
@@ -128,11 +128,17 @@ func (t *tile) step() bool {
 		t.retire(t.pc + 1)
 		return true
 	}
-	t.quiet = max(t.quiet, t.ready.issue(in, t.clock))
+	if in.latency > 1 {
+		t.quiet = max(t.quiet, t.ready.issue(in, t.clock))
+	}
 	if in.occupancy > 1 {
 		t.occupy(in)
 	}
-	t.retire(t.execute(in))
+	if in.isPlain {
+		t.retire(t.execute(in))
+	} else {
+		t.retire(t.exchange(in))
+	}
 	return true
 }
 
