@@ -23,6 +23,8 @@ type Instance struct {
 	Tables   []*Table
 	// Marks says what may have changed since compiled code last ran.
 	Marks Marks
+	// Served counts the requests served, for whichever tier.
+	Served uint64
 
 	importedGlobals              [][]uint64
 	droppedElements, droppedData []bool

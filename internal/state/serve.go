@@ -9,6 +9,7 @@ import (
 // Serve carries out any request but CallForeign. It takes the arguments from the start of slots, leaves the
 // results there, and marks what it writes.
 func (in *Instance) Serve(r Request, slots []uint64) trap.Kind {
+	in.Served++
 	switch r.Kind {
 	case MemoryGrow:
 		slots[0] = growthResult(in.Memories[r.X].Grow(slots[0]))
@@ -50,6 +51,17 @@ func (in *Instance) Serve(r Request, slots []uint64) trap.Kind {
 		panic("state: only the driver can serve a call")
 	}
 	return trap.None
+}
+
+// ResultSlots is the number of slots that Serve gives for a request.
+func (in *Instance) ResultSlots(r Request) int {
+	switch r.Kind {
+	case MemoryGrow, TableGet, TableSize, TableGrow, RefFunc:
+		return 1
+	case SharedGlobalGet:
+		return len(in.Global(r.X))
+	}
+	return 0
 }
 
 // growthResult is what memory.grow and table.grow give: the size before, or an i32 of -1.

@@ -54,7 +54,7 @@ func TestRequests(t *testing.T) {
 		{name: "table.init", request: Request{Kind: TableInit}, args: []uint64{3, 0, 1}, marks: true},
 		{name: "table.copy", request: Request{Kind: TableCopy}, args: []uint64{0, 2, 2}, marks: true},
 		{name: "table.get", request: Request{Kind: TableGet}, args: []uint64{1}, results: []uint64{ref}},
-		{name: "table.get past the end", request: Request{Kind: TableGet}, args: []uint64{4}, trap: trap.TableOutOfBounds},
+		{name: "table.get past the end", request: Request{Kind: TableGet}, args: []uint64{4}, results: []uint64{4}, trap: trap.TableOutOfBounds},
 		{name: "table.grow", request: Request{Kind: TableGrow}, args: []uint64{ref, 2}, results: []uint64{4}, marks: true},
 		{name: "table.set", request: Request{Kind: TableSet}, args: []uint64{5, 0}, marks: true},
 		{name: "table.size", request: Request{Kind: TableSize}, results: []uint64{6}},
@@ -64,9 +64,12 @@ func TestRequests(t *testing.T) {
 		slots := make([]uint64, 3)
 		copy(slots, s.args)
 		kind := in.Serve(s.request, slots)
-		if results, marked := slots[:len(s.results)], in.Marks != (Marks{}); kind != s.trap || !slices.Equal(results, s.results) || marked != s.marks {
+		if results, marked := slots[:in.ResultSlots(s.request)], in.Marks != (Marks{}); kind != s.trap || !slices.Equal(results, s.results) || marked != s.marks {
 			t.Errorf("%s: %v, results %v, marked %v; want %v, %v, %v", s.name, kind, results, marked, s.trap, s.results, s.marks)
 		}
+	}
+	if in.Served != uint64(len(steps)) {
+		t.Errorf("%d requests were counted", in.Served)
 	}
 	if got := string(in.Memories[0].Bytes[8:17]); got != "activeive" {
 		t.Errorf("memory holds %q", got)
