@@ -34,6 +34,15 @@ type PanicError struct {
 	Cause error
 }
 
+// Panicked is the error for a value recovered from the host function name.
+func Panicked(name string, value any) *PanicError {
+	cause, ok := value.(error)
+	if !ok {
+		cause = fmt.Errorf("%v", value)
+	}
+	return &PanicError{name, cause}
+}
+
 func (e *PanicError) Error() string {
 	return fmt.Sprintf("host function %s failed: %v", e.Func, e.Cause)
 }
@@ -124,15 +133,12 @@ func zeroExtend(types []wasm.ValType, slots []uint64) {
 }
 
 func (s *System) recovered(f *Func, value any) error {
-	cause, ok := value.(error)
-	if !ok {
-		cause = fmt.Errorf("%v", value)
-	}
-	if exit, ok := errors.AsType[*sys.ExitError](cause); ok {
+	err := Panicked(f.Name, value)
+	if exit, ok := errors.AsType[*sys.ExitError](err); ok {
 		s.exit = &ExitError{exit.ExitCode()}
 		return s.exit
 	}
-	return &PanicError{f.Name, cause}
+	return err
 }
 
 // mirrorGrowth tells the stand-in of pages that the guest has added.
