@@ -172,6 +172,9 @@ func (e *Engine) Close() { e.machine.Close() }
 // Cycles is how long the mesh has run.
 func (e *Engine) Cycles() uint64 { return e.machine.Cycles() }
 
+// Crossings is the count of Stats, without the cost of the others.
+func (e *Engine) Crossings() uint64 { return e.stats.Crossings }
+
 // Calls is how many calls of a function ran its compiled code, if Options.CountCalls is set.
 func (e *Engine) Calls(fn uint32) uint64 {
 	if !e.options.CountCalls {
