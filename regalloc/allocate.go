@@ -27,6 +27,8 @@ type allocator struct {
 	result *Result
 	err    error
 
+	ranking ranking // for any pass
+
 	registers
 	flow
 	valueTable

@@ -149,7 +149,7 @@ func TestStructuredProgramsNeedFewMoves(t *testing.T) {
 
 func BenchmarkAllocate(b *testing.B) {
 	for _, c := range []struct{ instrs, variables, registers int }{
-		{100, 10, 12}, {10_000, 20, 12}, {10_000, 20, 54}, {1_000_000, 20, 12}, {1_000_000, 2000, 12},
+		{100, 10, 12}, {10_000, 20, 12}, {10_000, 20, 54}, {1_000_000, 20, 12}, {1_000_000, 500, 12},
 	} {
 		b.Run(fmt.Sprintf("instrs=%d/live=%d/registers=%d", c.instrs, c.variables, c.registers), func(b *testing.B) {
 			m, f := machineOf(c.registers, 15), structuredFunc(c.instrs, c.variables)

@@ -1,6 +1,9 @@
 package regalloc
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // sized is s with length n and arbitrary contents.
 func sized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
@@ -53,6 +56,25 @@ func (l *lists[T]) seal(n int) {
 }
 
 func (l *lists[T]) of(key int32) []T { return within(l.items, extent{l.start[key], l.start[key+1]}) }
+
+// ranking orders indices by key, and equals by index. Sorting plain integers is several times faster than sorting
+// with a comparison.
+type ranking []ranked
+
+type ranked uint64
+
+func (r *ranking) add(key uint32, index int) { *r = append(*r, ranked(key)<<32|ranked(index)) }
+
+func (r *ranking) sorted() ranking {
+	slices.Sort(*r)
+	return *r
+}
+
+func (r ranked) key() uint32  { return uint32(r >> 32) }
+func (r ranked) index() int32 { return int32(r) }
+
+// floatKey orders numbers that are not negative.
+func floatKey(x float32) uint32 { return math.Float32bits(x) }
 
 // root finds the representative of x in a union-find forest whose roots are their own parents.
 func root(parent []int32, x int32) int32 {

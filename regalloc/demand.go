@@ -1,9 +1,6 @@
 package regalloc
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // Liveness says what must be kept; demand says what is worth a register. For the start of each block it lists the
 // values that an instruction will need in a register before the next call, with the chance of that and the
@@ -40,11 +37,19 @@ const (
 // remoteness says how little is lost by not having the value in a register, ahead instructions before the point
 // that d describes, in a block at the given loop depth.
 func (d *demand) remoteness(ahead, depth int32) float32 {
-	remoteness := min((float32(ahead)+d.distance+1)/d.chance, afterLoop)
+	remoteness := atMost((float32(ahead)+d.distance+1)/d.chance, afterLoop)
 	if d.depth < depth {
 		remoteness += afterLoop * float32(min(depth-d.depth, 16))
 	}
 	return remoteness
+}
+
+// atMost is min without the special cases for NaN and zeros, which made that a tenth of the allocator's time.
+func atMost(x, limit float32) float32 {
+	if x > limit {
+		return limit
+	}
+	return x
 }
 
 // demandFor is v's entry in wanted, or nil.
@@ -55,62 +60,71 @@ func (a *allocator) demandFor(v VReg) *demand {
 	return nil
 }
 
-func (a *allocator) want(d demand) {
-	a.values[d.value].index = int32(len(a.wanted))
-	a.wanted = append(a.wanted, d)
-}
-
 // wantAtStart sets wanted to the demand at the start of b.
 func (a *allocator) wantAtStart(b int32) {
-	a.wanted = a.wanted[:0]
-	for _, d := range within(a.demandLists, a.blocks[b].demand) {
-		a.want(d)
+	a.wanted = append(a.wanted[:0], within(a.demandLists, a.blocks[b].demand)...)
+	for k := range a.wanted {
+		a.values[a.wanted[k].value].index = int32(k)
 	}
 }
 
 // wantAtEnd sets wanted to the demand at the end of b.
 func (a *allocator) wantAtEnd(b int32) {
 	a.wanted = a.wanted[:0]
+	a.wantAfter(b, false)
+}
+
+// wantAfter adds what the successors of b want to wanted, whose entries stand. It is as seen from the block's
+// end, or else from its start.
+func (a *allocator) wantAfter(b int32, fromStart bool) {
 	block, depth := &a.f.Blocks[b], a.blocks[b].depth
-	var total float32
+	wanted, values, standing := a.wanted, a.values, int32(len(a.wanted))
+	var total, ahead float32
+	if fromStart {
+		ahead = float32(block.End - block.First)
+	}
 	for _, s := range block.Succs {
 		total += a.blocks[s].freq
 	}
 	for _, s := range block.Succs {
 		succ := &a.blocks[s]
-		share, entering := succ.freq/total, false
+		share, detour := succ.freq/total+minFreq, float32(0)
 		if l := a.headed(s); l != nil && a.precedes(b, s) {
 			// The header's chances are for one trip, and there are more until a call or the exit.
-			share, entering = max(1, succ.freq/(l.entryFreq+l.callFreq)), true
+			share, detour = max(1, succ.freq/(l.entryFreq+l.callFreq)), loopLength
 		}
 		for _, d := range within(a.demandLists, succ.demand) {
-			val := &a.values[d.value]
-			if val.constant && depth == 0 {
-				continue
-			}
+			v, chance, distance := d.value, atMost(d.chance*share, 1), d.distance+ahead
+			val := &values[v]
 			if val.isParamOf(s) {
-				if d.value = block.Args[val.def]; a.values[d.value].constant {
+				v = block.Args[val.def]
+				if val = &values[v]; val.constant {
 					continue
 				}
 			}
-			if entering && d.depth < succ.depth {
-				d.distance += loopLength
+			if d.depth < succ.depth {
+				chance, distance = chance+minFreq, distance+detour
+			} else if d.chance < negligible {
+				continue
 			}
-			d.chance, d.depth = min(1, max(d.chance*share, minFreq)), min(d.depth, depth)
-			if old := a.demandFor(d.value); old != nil {
-				old.combine(d)
-			} else {
-				a.want(d)
+			switch k := val.index; {
+			case val.constant && depth == 0 || fromStart && val.isResultIn(b):
+			case uint(k) >= uint(len(wanted)) || wanted[k].value != v:
+				val.index = int32(len(wanted))
+				wanted = append(wanted, demand{v, chance, distance, min(d.depth, depth)})
+			case k >= standing:
+				wanted[k].combine(chance, distance, min(d.depth, depth))
 			}
 		}
 	}
+	a.wanted = wanted
 }
 
 // combine adds the demand of another path. The conversions keep results the same on CPUs that fuse arithmetic.
-func (d *demand) combine(e demand) {
-	chance := d.chance + e.chance
-	d.distance = (float32(d.distance*d.chance) + float32(e.distance*e.chance)) / chance
-	d.chance, d.depth = min(1, chance), max(d.depth, e.depth)
+func (d *demand) combine(chance, distance float32, depth int32) {
+	sum := d.chance + chance
+	d.distance = (float32(d.distance*d.chance) + float32(distance*chance)) / sum
+	d.chance, d.depth = atMost(sum, 1), max(d.depth, depth)
 }
 
 func (a *allocator) findDemand() {
@@ -127,37 +141,32 @@ func (a *allocator) findDemand() {
 
 func (a *allocator) findDemandOf(b int32) {
 	block, info := &a.f.Blocks[b], &a.blocks[b]
-	last := a.callFrom(block.First, block.End)
-	if last == block.End {
-		last--
-		a.wantAtEnd(b)
-		for k := range a.wanted {
-			a.wanted[k].distance += float32(block.End - block.First)
-		}
-	} else {
-		a.wanted = a.wanted[:0]
+	if a.onlyJumps(b) && len(block.Args) == 0 && a.blocks[block.Succs[0]].loop == info.loop {
+		info.demand = a.blocks[block.Succs[0]].demand
+		return
 	}
-	for i := last; i >= block.First; i-- {
+	a.wanted = a.wanted[:0]
+	calls := false
+	for i := block.First; i < block.End && !calls; i++ {
+		calls = a.f.Instrs[i].Call
 		for _, o := range a.f.OperandsOf(i) {
-			if o.Role >= Def || o.Where == Anywhere || a.values[o.VReg].isResultIn(b) {
+			if o.Role >= Def || o.Where == Anywhere {
 				continue
 			}
-			d := demand{o.VReg, 1, float32(i - block.First), info.depth}
-			if old := a.demandFor(o.VReg); old != nil {
-				*old = d
-			} else {
-				a.want(d)
+			if val := &a.values[o.VReg]; !val.isResultIn(b) && a.demandFor(o.VReg) == nil {
+				val.index = int32(len(a.wanted))
+				a.wanted = append(a.wanted, demand{o.VReg, 1, float32(i - block.First), info.depth})
 			}
 		}
 	}
-	first := len(a.demandLists)
-	for _, d := range a.wanted {
-		if !a.values[d.value].isResultIn(b) && (d.chance > negligible || d.depth < info.depth) {
-			a.demandLists = append(a.demandLists, d)
-		}
+	if !calls {
+		a.wantAfter(b, true)
 	}
-	if list := a.demandLists[first:]; len(list) > 2*a.regCount+8 {
-		a.demandLists = a.demandLists[:first+len(a.nearest(list, info.depth))]
+	first := len(a.demandLists)
+	if len(a.wanted) > 2*a.regCount+8 {
+		a.keepNearest(info.depth)
+	} else {
+		a.demandLists = append(a.demandLists, a.wanted...)
 	}
 	info.demand = since(a.demandLists, first)
 }
@@ -173,19 +182,23 @@ func (a *allocator) callFrom(i, end int32) int32 {
 	return i
 }
 
-// nearest cuts list down to what the registers could hold. Constants are counted apart, as they give way easily.
-func (a *allocator) nearest(list []demand, depth int32) []demand {
-	slices.SortFunc(list, func(d, e demand) int {
-		return cmp.Or(cmp.Compare(d.remoteness(0, depth), e.remoteness(0, depth)), cmp.Compare(d.value, e.value))
-	})
+// keepNearest lists as much of wanted as the registers could hold. Constants are counted apart, as they give way
+// easily.
+func (a *allocator) keepNearest(depth int32) {
+	a.ranking = a.ranking[:0]
+	for k := range a.wanted {
+		a.ranking.add(floatKey(a.wanted[k].remoteness(0, depth)), k)
+	}
 	a.quotas = zeroed(a.quotas, 2*len(a.classes))
-	return slices.DeleteFunc(list, func(d demand) bool {
+	for _, entry := range a.ranking.sorted() {
+		d := a.wanted[entry.index()]
 		val := &a.values[d.value]
 		kind := 2 * int(val.class)
 		if val.constant {
 			kind++
 		}
-		a.quotas[kind]++
-		return a.quotas[kind] > a.classes[val.class].size
-	})
+		if a.quotas[kind]++; a.quotas[kind] <= a.classes[val.class].size {
+			a.demandLists = append(a.demandLists, d)
+		}
+	}
 }

@@ -53,6 +53,13 @@ func (a *allocator) isMerge(b int32) bool {
 	return len(a.preds.of(b)) > 1 || len(a.f.Blocks[b].Params) > 0
 }
 
+// onlyJumps says whether b does nothing but go to its successor, as the block of a split edge does.
+func (a *allocator) onlyJumps(b int32) bool {
+	block := &a.f.Blocks[b]
+	jump := a.f.Instrs[block.First]
+	return block.End == block.First+1 && len(block.Succs) == 1 && jump.First == jump.End && !jump.Call
+}
+
 // headed is the loop of which b is the header, or nil.
 func (a *allocator) headed(b int32) *loop {
 	if l := &a.loops[a.blocks[b].loop]; l.header == b {
@@ -68,7 +75,7 @@ func (a *allocator) orderBlocks() {
 	for b := range a.blocks {
 		a.blocks[b].freq = minFreq
 		if freq := a.f.Blocks[b].Freq; freq > minFreq {
-			a.blocks[b].freq = min(freq, 1e30)
+			a.blocks[b].freq = min(freq, 1e20)
 		}
 	}
 	a.search()

@@ -3,9 +3,8 @@ package regalloc
 import "math/bits"
 
 // A full bit matrix of blocks and values is quadratic, and following one value at a time is slow where hundreds
-// are live together. So the values that outlive their block are numbered in order of definition, which puts
-// those with similar lives side by side, and are followed backwards 64 at a time. A block's live set is a list of
-// its non-zero words.
+// are live together. So the values that outlive their block are numbered so as to put those with similar lives
+// side by side, and are followed backwards 64 at a time. A block's live set is a list of its non-zero words.
 
 type liveness struct {
 	exposed []exposure
@@ -53,15 +52,18 @@ func (a *allocator) findLiveness() {
 	}
 }
 
-// numberGlobals sorts the values marked as global by the rank of their block.
+// numberGlobals sorts the values marked as global by how long they live, roughly, and then by where they start.
 func (a *allocator) numberGlobals() {
+	const lifetimes = 4
 	a.wordUses.reset()
 	for v := range a.values {
 		if val := &a.values[v]; val.global != none {
-			a.wordUses.add(a.blocks[val.block].rank, exposure{value: VReg(v)})
+			rank := a.blocks[val.block].rank
+			lifetime := min(bits.Len32(uint32(max(0, val.global-rank)>>4))/3, lifetimes-1)
+			a.wordUses.add(int32(lifetime*len(a.order))+rank, exposure{value: VReg(v)})
 		}
 	}
-	a.wordUses.seal(len(a.order))
+	a.wordUses.seal(lifetimes * len(a.order))
 	a.globals = a.globals[:0]
 	for g, e := range a.wordUses.items {
 		a.values[e.value].global = int32(g)

@@ -1,9 +1,6 @@
 package regalloc
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // Where paths meet, the registers' contents are modelled on the most important path, and the other edges pay to
 // match. A value that some paths lack keeps its register if reloading it on those costs less than reloading it at
@@ -14,12 +11,11 @@ import (
 
 // candidate is a value that may start a block in a register.
 type candidate struct {
-	value      VReg
-	reg        reg     // where the model path has it
-	other      reg     // where some other path has it
-	unsaved    bool    // on some path
-	missing    float32 // the frequency of the paths that would have to load it
-	remoteness float32
+	value   VReg
+	reg     reg     // where the model path has it
+	other   reg     // where some other path has it
+	unsaved bool    // on some path
+	missing float32 // the frequency of the paths that would have to load it
 }
 
 type merger struct {
@@ -43,15 +39,10 @@ func (a *allocator) merge(b int32) {
 	a.releaseAll()
 
 	kept := a.candidates[:0]
-	for _, c := range a.candidates {
-		val, d := &a.values[c.value], a.demandFor(c.value)
-		if l == nil && a.worthKeeping(c, d, total) || l != nil && a.worthCarrying(c, d, l) {
-			c.remoteness = neverWanted
-			if d != nil {
-				c.remoteness = d.remoteness(0, a.blocks[b].depth)
-			}
-			c.remoteness *= a.cheapness(val)
-			kept = append(kept, c)
+	for k := range a.candidates {
+		c := &a.candidates[k]
+		if d := a.demandFor(c.value); l == nil && a.worthKeeping(c, d, total) || l != nil && a.worthCarrying(c, d, l) {
+			kept = append(kept, *c)
 		} else {
 			a.turnAway(c)
 		}
@@ -127,7 +118,7 @@ func (a *allocator) surveyPaths(b, model int32) (total float32) {
 }
 
 // worthKeeping says whether c should have a register where forward paths of frequency total meet.
-func (a *allocator) worthKeeping(c candidate, d *demand, total float32) bool {
+func (a *allocator) worthKeeping(c *candidate, d *demand, total float32) bool {
 	switch {
 	case d != nil && c.missing < nearly*d.chance*total:
 		return true
@@ -140,7 +131,7 @@ func (a *allocator) worthKeeping(c candidate, d *demand, total float32) bool {
 }
 
 // worthCarrying says whether c should have a register at the header of l.
-func (a *allocator) worthCarrying(c candidate, d *demand, l *loop) bool {
+func (a *allocator) worthCarrying(c *candidate, d *demand, l *loop) bool {
 	if l.tries > 0 {
 		return slices.Contains(within(a.admitted, l.admitted), c.value)
 	}
@@ -157,7 +148,7 @@ func (a *allocator) worthCarrying(c candidate, d *demand, l *loop) bool {
 	return c.missing == 0 && l.callFreq < nearly*l.entryFreq
 }
 
-func (a *allocator) turnAway(c candidate) {
+func (a *allocator) turnAway(c *candidate) {
 	if c.reg != noReg && !a.values[c.value].isParamOf(a.block) {
 		freq := a.blocks[a.block].freq
 		if l := a.headed(a.block); l != nil {
@@ -179,20 +170,24 @@ func (a *allocator) dropExcess() {
 	if !excess {
 		return
 	}
-	slices.SortFunc(a.candidates, func(c, d candidate) int {
-		return cmp.Or(cmp.Compare(c.remoteness, d.remoteness), cmp.Compare(c.missing, d.missing), cmp.Compare(c.value, d.value))
-	})
+	a.ranking = a.ranking[:0]
+	for k, c := range a.candidates {
+		remoteness := float32(neverWanted)
+		if d := a.demandFor(c.value); d != nil {
+			remoteness = d.remoteness(0, a.blocks[a.block].depth)
+		}
+		a.ranking.add(floatKey(remoteness*a.cheapness(&a.values[c.value])), k)
+	}
 	clear(a.quotas)
-	kept := a.candidates[:0]
-	for _, c := range a.candidates {
+	for _, entry := range a.ranking.sorted() {
+		c := &a.candidates[entry.index()]
 		class := a.values[c.value].class
-		if a.quotas[class]++; a.quotas[class] <= a.classes[class].size {
-			kept = append(kept, c)
-		} else {
+		if a.quotas[class]++; a.quotas[class] > a.classes[class].size {
 			a.turnAway(c)
+			c.value = noValue
 		}
 	}
-	a.candidates = kept
+	a.candidates = slices.DeleteFunc(a.candidates, func(c candidate) bool { return c.value == noValue })
 }
 
 // seatCandidates gives each candidate a register, where it is already if possible. At the header of a loop l they

@@ -30,10 +30,11 @@ func (a *allocator) emitMoves() {
 	places := 1 + registerPlaces + int(a.result.SpillWords)
 	a.readers, a.blocked = zeroed(a.readers, places), zeroed(a.blocked, places)
 	a.emitted, a.group, a.parking = a.emitted[:0], a.group[:0], none
-	early := a.earlyStores
+	early := a.earlyStores.sorted()
 	storeUpTo := func(i int32) {
-		for ; len(early) > 0 && early[0].Before <= i; early = early[1:] {
-			a.emitted = append(a.emitted, early[0])
+		for ; len(early) > 0 && early[0].key() <= uint32(i); early = early[1:] {
+			s := &a.spilled[early[0].index()]
+			a.emitted = append(a.emitted, Move{int32(early[0].key()), s.value, s.born, Loc{InSlot, s.slot}})
 		}
 	}
 	for b := range a.blocks {

@@ -1,7 +1,6 @@
 package regalloc
 
 import (
-	"cmp"
 	"slices"
 	"sort"
 )
@@ -16,9 +15,9 @@ type slotter struct {
 	ranges           lists[extent]
 	spilledSet, open []uint64 // sets of globals
 	openWords        []int32
-	groups           []int32 // a union-find forest of spills
-	affine           []argument
-	byStart, byEnd   []int32
+	groups           []int32  // a union-find forest of spills
+	joined           []extent // memory for the ranges of groups
+	byEnd            ranking
 	freeSlots        [3][]int32 // by size
 }
 
@@ -129,19 +128,18 @@ func (a *allocator) closeRange(val *value, at int32) {
 
 // groupSpills joins parameters with their arguments, along the most frequent edges first.
 func (a *allocator) groupSpills() {
-	a.groups, a.affine = sized(a.groups, len(a.spilled)), a.affine[:0]
+	a.groups, a.ranking = sized(a.groups, len(a.spilled)), a.ranking[:0]
 	for k := range a.spilled {
 		a.groups[k], a.spilled[k].ranges = int32(k), a.ranges.of(int32(k))
 	}
-	for _, arg := range a.arguments {
+	for k, arg := range a.arguments {
 		if a.values[arg.value].spill != none && a.values[arg.param].spill != none {
-			a.affine = append(a.affine, arg)
+			a.ranking.add(^floatKey(arg.freq), k)
 		}
 	}
-	slices.SortFunc(a.affine, func(x, y argument) int {
-		return cmp.Or(cmp.Compare(y.freq, x.freq), cmp.Compare(x.param, y.param), cmp.Compare(x.value, y.value))
-	})
-	for _, arg := range a.affine {
+	a.joined = a.joined[:0]
+	for _, entry := range a.ranking.sorted() {
+		arg := &a.arguments[entry.index()]
 		x, y := root(a.groups, a.values[arg.value].spill), root(a.groups, a.values[arg.param].spill)
 		if len(a.spilled[x].ranges) > len(a.spilled[y].ranges) {
 			x, y = y, x
@@ -151,9 +149,19 @@ func (a *allocator) groupSpills() {
 		case overlap(small.ranges, large.ranges):
 			small.refused = y
 		default:
-			a.groups[x], large.ranges = y, interleave(large.ranges, small.ranges)
+			a.groups[x], large.ranges = y, interleave(a.roomFor(large.ranges, len(small.ranges)), small.ranges)
 		}
 	}
+}
+
+// roomFor is ranges with capacity for n more.
+func (a *allocator) roomFor(ranges []extent, n int) []extent {
+	if len(ranges)+n <= cap(ranges) {
+		return ranges
+	}
+	first, size := len(a.joined), 2*(len(ranges)+n)
+	a.joined = slices.Grow(a.joined, size)[:first+size]
+	return append(a.joined[first:first:first+size], ranges...)
 }
 
 // overlap says whether two sorted lists of ranges share a position.
@@ -180,27 +188,23 @@ func interleave(many, few []extent) []extent {
 }
 
 func (a *allocator) packGroups() {
-	a.byStart = a.byStart[:0]
+	a.ranking, a.byEnd = a.ranking[:0], a.byEnd[:0]
 	for k, parent := range a.groups {
-		if parent == int32(k) {
-			a.byStart = append(a.byStart, parent)
+		if ranges := a.spilled[k].ranges; parent == int32(k) {
+			a.ranking.add(uint32(ranges[0].first), k)
+			a.byEnd.add(uint32(ranges[len(ranges)-1].end), k)
 		}
 	}
-	a.byEnd = append(a.byEnd[:0], a.byStart...)
-	start := func(k int32) int32 { return a.spilled[k].ranges[0].first }
-	end := func(k int32) int32 { return a.spilled[k].ranges[len(a.spilled[k].ranges)-1].end }
-	slices.SortFunc(a.byStart, func(x, y int32) int { return cmp.Or(cmp.Compare(start(x), start(y)), cmp.Compare(x, y)) })
-	slices.SortFunc(a.byEnd, func(x, y int32) int { return cmp.Or(cmp.Compare(end(x), end(y)), cmp.Compare(x, y)) })
-
 	a.freeSlots[1], a.freeSlots[2] = a.freeSlots[1][:0], a.freeSlots[2][:0]
-	ended := a.byEnd
-	for _, k := range a.byStart {
-		for ; end(ended[0]) <= start(k); ended = ended[1:] {
-			s := &a.spilled[ended[0]]
+	ended := a.byEnd.sorted()
+	for _, start := range a.ranking.sorted() {
+		for ; ended[0].key() <= start.key(); ended = ended[1:] {
+			s := &a.spilled[ended[0].index()]
 			free := &a.freeSlots[a.f.VRegs[s.value].Words]
 			*free = append(*free, s.slot)
 		}
-		a.spilled[k].slot = a.takeSlot(a.f.VRegs[a.spilled[k].value].Words)
+		s := &a.spilled[start.index()]
+		s.slot = a.takeSlot(a.f.VRegs[s.value].Words)
 	}
 	for k := range a.spilled {
 		a.spilled[k].slot = a.spilled[root(a.groups, int32(k))].slot

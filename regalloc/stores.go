@@ -1,10 +1,5 @@
 package regalloc
 
-import (
-	"cmp"
-	"slices"
-)
-
 // The scan stores a value wherever it is evicted before its slot is known to hold it. That is right for a cold call
 // in a hot loop, but wrong for a loop that evicts a value from outside, or for many evictions in turn. Since a value
 // never changes, one store at its definition can replace all of those, and it does so whenever it runs less often.
@@ -37,7 +32,7 @@ type spill struct {
 
 type spills struct {
 	spilled     []spill
-	earlyStores []Move // at definitions, in order
+	earlyStores ranking // spills stored at their definitions, by the instruction that follows
 	liveRefs    []VReg
 	slotter
 }
@@ -85,9 +80,6 @@ func (a *allocator) placeStores() {
 			a.placeParamStores(b)
 		}
 	}
-	slices.SortFunc(a.earlyStores, func(m, n Move) int {
-		return cmp.Or(cmp.Compare(m.Before, n.Before), cmp.Compare(m.VReg, n.VReg))
-	})
 }
 
 // costsMoreThan says whether the stores at evictions are worse than one of the given frequency. A single one wins a
@@ -98,7 +90,8 @@ func (s *spill) costsMoreThan(freq float32) bool {
 
 func (a *allocator) storeEarly(s *spill, before int32, from Loc) {
 	s.place = atDefinition
-	a.earlyStores = append(a.earlyStores, Move{before, s.value, from, Loc{InSlot, s.slot}})
+	s.born = from
+	a.earlyStores.add(uint32(before), int(a.values[s.value].spill))
 }
 
 func (a *allocator) placeParamStores(b int32) {

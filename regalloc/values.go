@@ -9,7 +9,7 @@ const (
 type value struct {
 	block  int32 // that defines it
 	def    int32 // the instruction that defines it, or its index among the block's parameters
-	global int32 // its bit in live sets, if it outlives its block
+	global int32 // its bit in live sets, if it outlives its block; until those are made, the rank of its last use
 	spill  int32 // its index in spills, if it needs a slot
 	index  int32 // its place in whichever sparse set is in use
 
@@ -159,7 +159,7 @@ func (a *allocator) noteArgs(b int32) {
 		a.noteUse(arg, b, block.End)
 		a.values[arg].suggest(noReg, param, a.blocks[b].freq)
 		if !from.Constant {
-			a.values[arg].global = 0
+			a.values[arg].global = max(a.values[arg].global, a.blocks[b].rank)
 		}
 	}
 }
@@ -198,7 +198,7 @@ func (a *allocator) noteUse(v VReg, b, i int32) {
 	case val.block == none || val.block == b && !val.param && val.def >= i:
 		a.failf("v%d is used in block %d before it is defined", v, b)
 	case val.block != b && val.index != b+1:
-		val.index, val.global = b+1, 0
+		val.index, val.global = b+1, max(val.global, a.blocks[b].rank)
 		a.exposed = append(a.exposed, exposure{v, b})
 	}
 }
