@@ -1,0 +1,59 @@
+package jit
+
+import (
+	"fmt"
+	"regexp"
+)
+
+// Settings say when to compile, and how.
+type Settings struct {
+	CallThreshold uint64 `toml:"call-threshold" json:"call-threshold" comment:"calls before a function is compiled; 0 compiles it whole at first use"`
+	LoopThreshold uint64 `toml:"loop-threshold" json:"loop-threshold" comment:"trips before a loop is compiled; 0 compiles it whole at first use"`
+	FailureLimit  int    `toml:"failure-limit" json:"failure-limit" comment:"failed guards before a region is recompiled; it doubles each time"`
+	DeoptLimit    int    `toml:"deopt-limit" json:"deopt-limit" comment:"recompiles of a region after which no path is cut off"`
+	Only          string `toml:"only" json:"only" comment:"compile and dump only the functions whose names match this regular expression"`
+	MaxRegion     int    `toml:"max-region" json:"max-region" comment:"Wasm instructions beyond which a region stays interpreted"`
+	InlineSize    int    `toml:"inline-size" json:"inline-size" comment:"Wasm instructions beyond which a callee is not inlined"`
+	Verify        bool   `toml:"verify" json:"verify" comment:"check the IR after every pass, and the register allocation"`
+
+	Speculate    bool `toml:"speculate" json:"speculate" comment:"cut off paths that have never run"`
+	Thread       bool `toml:"thread" json:"thread" comment:"jump straight to the case of a br_table whose index is constant"`
+	Inline       bool `toml:"inline" json:"inline" comment:"inline small, hot callees"`
+	Devirtualize bool `toml:"devirtualize" json:"devirtualize" comment:"call the commonest target of a call_indirect directly"`
+	Fold         bool `toml:"fold" json:"fold" comment:"fold constants and apply algebraic rules"`
+	GVN          bool `toml:"gvn" json:"gvn" comment:"remove repeated computations, loads and guards"`
+	LICM         bool `toml:"licm" json:"licm" comment:"move invariant computations out of loops"`
+	Schedule     bool `toml:"schedule" json:"schedule" comment:"reorder instructions to hide latencies"`
+	Partition    bool `toml:"partition" json:"partition" comment:"spread the operations of large blocks over tiles"`
+}
+
+// DefaultSettings switches every optimisation on. Compiling an instruction costs about as much as interpreting
+// it 170 times, which sets the scale of the thresholds and of the failure limit.
+func DefaultSettings() Settings {
+	return Settings{
+		CallThreshold: 200, LoopThreshold: 200, FailureLimit: 50, DeoptLimit: 6, MaxRegion: 1 << 18, InlineSize: 120,
+		Speculate: true, Thread: true, Inline: true, Devirtualize: true,
+		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true,
+	}
+}
+
+// Validate names the first key whose value is not allowed.
+func (s Settings) Validate() error {
+	for _, bound := range []struct {
+		key          string
+		value, least int
+	}{
+		{"failure-limit", s.FailureLimit, 1},
+		{"deopt-limit", s.DeoptLimit, 0},
+		{"max-region", s.MaxRegion, 1},
+		{"inline-size", s.InlineSize, 0},
+	} {
+		if bound.value < bound.least {
+			return fmt.Errorf("%s must be at least %d, not %d", bound.key, bound.least, bound.value)
+		}
+	}
+	if _, err := regexp.Compile(s.Only); err != nil {
+		return fmt.Errorf("only: %w", err)
+	}
+	return nil
+}
