@@ -93,6 +93,20 @@ func (b *Block) Store(o op.Op, memory uint32, address *Value, offset uint64, val
 	return v
 }
 
+// RawLoad appends a load from the host address pointer + offset.
+func (b *Block) RawLoad(o op.Op, pointer *Value, offset int32) *Value {
+	v := b.Load(o, 0, pointer, uint64(offset))
+	v.Kind = RawLoad
+	return v
+}
+
+// RawStore appends a store to the host address pointer + offset.
+func (b *Block) RawStore(o op.Op, pointer *Value, offset int32, value *Value) *Value {
+	v := b.Store(o, 0, pointer, uint64(offset), value)
+	v.Kind = RawStore
+	return v
+}
+
 // Jump ends the block with a jump.
 func (b *Block) Jump(to *Block) *Value {
 	b.AddSucc(to, 1)

@@ -34,6 +34,10 @@ const (
 	TableEntry // (index): that element of table Index as an i64, or zero if there is none
 	RefBase    // the instance's state.Instance.RefBase
 
+	// The raw kinds and TailJump are for code that belongs to no instance. Only the host back end has them.
+	RawLoad  // (pointer): Op at the host address pointer + Imm, which must be valid; Imm is signed
+	RawStore // (pointer, value): Op at the host address pointer + Imm, likewise
+
 	Call        // (arguments...): function Index
 	CallIndexed // (arguments..., function): a function of this instance, by its i64 index
 	Request     // (arguments...): the driver serves Call.Request
@@ -48,6 +52,8 @@ const (
 	Return // (results...)
 	Trap   // with trap.Kind Imm
 	Leave  // (snapshot values...): leaves for the interpreter
+
+	TailJump // (arguments..., address): to the host code at the i64 address, which returns in this function's stead
 
 	numKinds
 )

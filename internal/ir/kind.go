@@ -64,6 +64,9 @@ var kinds = [numKinds]kindInfo{
 	TableEntry: {name: "table.entry", args: 1, index: "table", Effects: Effects{Reads: Tables}},
 	RefBase:    {name: "ref.base"},
 
+	RawLoad:  {name: "raw.load", args: 1, imm: "offset", Effects: Effects{Reads: Bytes, Flags: Pinned}},
+	RawStore: {name: "raw.store", args: 2, imm: "offset", Effects: Effects{Writes: Bytes}},
+
 	Call:        {name: "call", args: variadic, index: "func", Effects: callEffects},
 	CallIndexed: {name: "call.indexed", args: variadic, Effects: callEffects},
 	Request:     {name: "request", args: variadic, Effects: callEffects},
@@ -78,6 +81,8 @@ var kinds = [numKinds]kindInfo{
 	Return: {name: "return", args: variadic, Effects: Effects{Reads: AllState, Flags: Terminates}},
 	Trap:   {name: "trap", imm: "cause", Effects: Effects{Reads: AllState, Flags: Terminates | Traps}},
 	Leave:  {name: "leave", args: variadic, Effects: Effects{Reads: AllState, Flags: Terminates | Leaves}},
+
+	TailJump: {name: "jump.tail", args: variadic, Effects: Effects{Reads: AllState, Flags: Terminates}},
 }
 
 func (k Kind) String() string { return kinds[k].name }
@@ -89,7 +94,12 @@ func (k Kind) IsCall() bool { return kinds[k].Flags&Calls != 0 }
 func (k Kind) Terminates() bool { return kinds[k].Flags&Terminates != 0 }
 
 // hasOp reports whether values of the kind have an Op.
-func (k Kind) hasOp() bool { return k == Compute || k == Load || k == Store }
+func (k Kind) hasOp() bool { return k == Compute || k == Load || k == Store || k.isRaw() }
+
+func (k Kind) isRaw() bool { return k == RawLoad || k == RawStore }
+
+// rawPrefix comes before the operation of a raw load or store in the text form.
+const rawPrefix = "raw."
 
 // Effects is what the value may do.
 func (v *Value) Effects() Effects {

@@ -162,16 +162,21 @@ func (p *parser) mnemonic(v *Value, name string) {
 		v.Kind = Kind(k)
 		return
 	}
+	name, raw := strings.CutPrefix(name, rawPrefix)
 	o, ok := op.ByName(name)
 	if !ok {
 		p.fail("unknown operation %q", name)
 	}
-	v.Kind, v.Op = kindOf(o), o
+	v.Kind, v.Op = kindOf(o, raw), o
 }
 
 // kindOf is the kind of the values that apply o.
-func kindOf(o op.Op) Kind {
+func kindOf(o op.Op, raw bool) Kind {
 	switch {
+	case raw && o.Has(op.Loads):
+		return RawLoad
+	case raw && o.Has(op.Stores):
+		return RawStore
 	case o.Has(op.Loads):
 		return Load
 	case o.Has(op.Stores):

@@ -66,6 +66,9 @@ func (v *Value) Text() string {
 	} else if v.Kind.IsCall() {
 		fmt.Fprintf(&w, "%v = ", v)
 	}
+	if v.Kind.isRaw() {
+		w.WriteString(rawPrefix)
+	}
 	if v.Kind.hasOp() {
 		w.WriteString(v.Op.String())
 	} else {

@@ -189,7 +189,7 @@ func (c *verifier) types(v *Value) error {
 		return errors.New("calls, and only calls, have a CallInfo")
 	case (kinds[v.Kind].Flags&Leaves != 0) != (v.Snapshot != nil) || v.Snapshot != nil && len(v.Snapshot.Frames) == 0:
 		return errors.New("guards and leaves, and only they, have a snapshot with a frame")
-	case v.Kind.hasOp() && (v.Op == op.Invalid || v.Kind != kindOf(v.Op)):
+	case v.Kind.hasOp() && (v.Op == op.Invalid || v.Kind != kindOf(v.Op, v.Kind.isRaw())):
 		return fmt.Errorf("cannot apply %v", v.Op)
 	case v.Kind == Compute && v.Imm >= uint64(max(v.Op.Info().Lanes, 1)):
 		return errors.New("has no such lane")
@@ -232,6 +232,8 @@ func (c *verifier) signature(v *Value, got []op.Type) (args []op.Type, result op
 		return []op.Type{some, some, op.I32}, some
 	case Load, Store:
 		return append([]op.Type{size(got[0])}, v.Op.Info().Args[1:]...), v.Op.Info().Result
+	case RawLoad, RawStore:
+		return append([]op.Type{op.I64}, v.Op.Info().Args[1:]...), v.Op.Info().Result
 	case MemorySize:
 		return nil, size(v.Type)
 	case MemoryCopy:
@@ -242,7 +244,7 @@ func (c *verifier) signature(v *Value, got []op.Type) (args []op.Type, result op
 		return []op.Type{size(got[0])}, op.I64
 	case RefBase:
 		return nil, op.I64
-	case CallIndexed:
+	case CallIndexed, TailJump:
 		return append(slices.Clone(got[:max(len(got)-1, 0)]), op.I64), op.None
 	case Result:
 		return got, v.Args[0].Call.Results[v.Imm]
