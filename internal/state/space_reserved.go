@@ -21,8 +21,10 @@ func (s *space) extend(size uint64) (bytes []byte, err error) {
 			return nil, err
 		}
 	}
-	if err := unix.Mprotect(s.reserved[s.size:size], unix.PROT_READ|unix.PROT_WRITE); err != nil {
-		return nil, err
+	if size > s.size {
+		if err := unix.Mprotect(s.reserved[s.size:size], unix.PROT_READ|unix.PROT_WRITE); err != nil {
+			return nil, err
+		}
 	}
 	s.size = size
 	return s.reserved[:size:size], nil

@@ -106,6 +106,17 @@ func TestLimitsApplyToSizesAndNotToMaxima(t *testing.T) {
 	}
 }
 
+func TestAnEmptyMemoryGrows(t *testing.T) {
+	m, err := NewMemory(wasm.Limits{}, MaxMemoryBytes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer m.Release()
+	if before, ok := m.Grow(1); before != 0 || !ok || m.Fill(0, 1, wasm.PageSize) != trap.None {
+		t.Errorf("growth gives %d, %v", before, ok)
+	}
+}
+
 func TestMemoryOutlivesItsOwner(t *testing.T) {
 	owner := sample(t)
 	memory := owner.Memories[0]
