@@ -105,3 +105,9 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 		t.Errorf("no help in:\n%s", &text)
 	}
 }
+
+func TestNearestOfTwoLongerNames(t *testing.T) {
+	if err := Unknown("key", "inlin", []string{"inline-size", "inline"}); !strings.HasSuffix(err.Error(), `"inline"`) {
+		t.Error(err)
+	}
+}

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,14 +11,15 @@ import (
 // the nearest.
 func Unknown(what, word string, known []string) error {
 	lower := strings.ToLower(word)
-	remoteness := func(candidate string) int {
+	remoteness := func(candidate string) float64 {
+		distance := float64(editDistance(lower, candidate))
 		// Part of a name, such as "threshold", is nearer to it than its length suggests.
 		if len(lower) > 2 && strings.Contains(candidate, lower) {
-			return 1
+			return 1 + distance/float64(len(candidate))
 		}
-		return editDistance(lower, candidate)
+		return distance
 	}
-	nearest := slices.MinFunc(known, func(a, b string) int { return remoteness(a) - remoteness(b) })
+	nearest := slices.MinFunc(known, func(a, b string) int { return cmp.Compare(remoteness(a), remoteness(b)) })
 	return fmt.Errorf("unknown %s %q; the nearest is %q", what, word, nearest)
 }
 
