@@ -48,17 +48,56 @@ func (a *allocator) isAvailable(c *class, r reg, h halves) bool {
 	return a.available(c, uint8(r>>6), h)&(1<<(r&63)) != 0
 }
 
-// idle is the best register for v that can be had without an eviction, or noReg.
-func (a *allocator) idle(v VReg, h halves) reg {
+// hinted is the register that v has a reason to want, if it is available, or else noReg.
+func (a *allocator) hinted(v VReg, h halves, seize bool) reg {
 	val := &a.values[v]
 	c := &a.classes[val.class]
-	if r := a.preferred(v); r != noReg && a.isAvailable(c, r, h) {
+	if r := a.preferred(v); r != noReg && (a.isAvailable(c, r, h) || seize && a.canSeize(val, r, h)) {
 		return r
 	}
 	// Another path may have left it there.
 	if r := val.last; r != noReg && val.global != none && !a.shunned.has(r) && a.isAvailable(c, r, h) {
 		return r
 	}
+	return noReg
+}
+
+// canSeize says whether val may push the value out of r, because that costs nothing or would soon happen anyway.
+func (a *allocator) canSeize(val *value, r reg, h halves) bool {
+	if a.unclaimed(&a.classes[val.class], uint8(r>>6), h)&(1<<(r&63)) == 0 {
+		return false
+	}
+	held := &a.values[a.held[r]]
+	doomed := r == val.hint && 2*val.hintFreq > a.blocks[a.block].freq || a.callComesFirst(held.next)
+	return (doomed || held.saved || held.constant) && held.reg == r && !a.isWanted(a.held[r])
+}
+
+// isWanted says whether v is expected to need a register before the next call.
+func (a *allocator) isWanted(v VReg) bool {
+	switch next := a.values[v].next; {
+	case a.callComesFirst(next):
+		return false
+	case next < beyond || a.isAtHome(v):
+		return true
+	default:
+		return next == beyond && a.demandAtEnd(v) != nil
+	}
+}
+
+func (a *allocator) demandAtEnd(v VReg) *demand {
+	if !a.knowsEnd {
+		a.wantAtEnd(a.block)
+		a.knowsEnd = true
+	}
+	return a.demandFor(v)
+}
+
+// idle is the best register for v that can be had without a loss, or noReg. Only if seize is set may it be occupied.
+func (a *allocator) idle(v VReg, h halves, seize bool) reg {
+	if r := a.hinted(v, h, seize); r != noReg {
+		return r
+	}
+	c := &a.classes[a.values[v].class]
 	fallback := noReg
 	for w := c.firstWord; w < c.endWord; w++ {
 		word := a.available(c, w, h)
@@ -78,7 +117,7 @@ func (a *allocator) idle(v VReg, h halves) reg {
 
 // take finds v a register, whatever has to be evicted. It fails with noReg.
 func (a *allocator) take(v VReg, h halves) reg {
-	r := a.idle(v, h)
+	r := a.idle(v, h, true)
 	if r == noReg {
 		if r = a.victim(v, h, -1); r == noReg {
 			a.failf("instruction %d needs more registers than class %d has", a.at, a.values[v].class)
@@ -89,7 +128,7 @@ func (a *allocator) take(v VReg, h halves) reg {
 
 // spare finds v a register for the whole instruction, evicting only a value more remote than limit.
 func (a *allocator) spare(v VReg, limit float32) reg {
-	if r := a.idle(v, throughout); r != noReg {
+	if r := a.idle(v, throughout, true); r != noReg {
 		return r
 	}
 	return a.victim(v, throughout, limit)
@@ -126,11 +165,7 @@ func (a *allocator) remoteness(v VReg, next int32) float32 {
 	case next < beyond:
 		remoteness = float32(next - a.at)
 	case next == beyond:
-		if !a.knowsEnd {
-			a.wantAtEnd(a.block)
-			a.knowsEnd = true
-		}
-		if d := a.demandFor(v); d != nil {
+		if d := a.demandAtEnd(v); d != nil {
 			remoteness = d.remoteness(a.f.Blocks[a.block].End-a.at, a.blocks[a.block].depth)
 		}
 	}
@@ -148,6 +183,34 @@ func (a *allocator) cheapness(val *value) float32 {
 	return 1
 }
 
+// chooseForReload finds a register for v, which is in its slot. Reloads take turns from the top of the file, away
+// from the registers that have just been in use, so that they can be started early.
+func (a *allocator) chooseForReload(v VReg, h halves) reg {
+	if r := a.hinted(v, h, true); r != noReg {
+		return r
+	}
+	avoid := a.shunned
+	for _, recent := range a.reloaded {
+		avoid.add(recent)
+	}
+	r := a.lastAvailable(&a.classes[a.values[v].class], h, &avoid)
+	if r == noReg {
+		return a.take(v, h)
+	}
+	a.reloaded = [...]reg{r, a.reloaded[0]}
+	return r
+}
+
+// lastAvailable is the least preferred available register outside avoid, or noReg.
+func (a *allocator) lastAvailable(c *class, h halves, avoid *regSet) reg {
+	for w := c.endWord; w > c.firstWord; w-- {
+		if word := a.available(c, w-1, h) &^ avoid[(w-1)&3]; word != 0 {
+			return lowest(w-1, 1<<(bits.Len64(word)-1))
+		}
+	}
+	return noReg
+}
+
 // chooseForDef finds a register for the plain Def k of in.
 func (a *allocator) chooseForDef(k int, in Instr) reg {
 	v := a.ops[k].VReg
@@ -161,10 +224,8 @@ func (a *allocator) chooseForDef(k int, in Instr) reg {
 	}
 	if a.after[k] == dead {
 		// An in-order machine may still be writing this one, so use the register that will be taken last.
-		for w := c.endWord; w > c.firstWord; w-- {
-			if word := a.available(c, w-1, writing); word != 0 {
-				return lowest(w-1, 1<<(bits.Len64(word)-1))
-			}
+		if r := a.lastAvailable(c, writing, &noRegs); r != noReg {
+			return r
 		}
 	}
 	return a.take(v, writing)

@@ -63,6 +63,7 @@ type instrState struct {
 	claims
 	pendingLoads []load
 	displaced    []VReg
+	reloaded     [reloadLead]reg // by the latest reloads
 }
 
 func (a *allocator) scanInstr(i int32, shape step) {
@@ -173,7 +174,11 @@ func (a *allocator) placeUse(k int, h halves) {
 		avoid = &a.written
 	}
 	r := a.find(v, avoid)
-	if r == noReg {
+	switch {
+	case r != noReg:
+	case a.locate(v).Kind == InSlot:
+		r = a.chooseForReload(v, h)
+	default:
 		r = a.take(v, h)
 	}
 	a.readFrom(k, r, h)
@@ -267,7 +272,7 @@ func (a *allocator) rescue(v VReg, call bool) {
 		if a.find(v, &a.written) != noReg {
 			return
 		}
-		if !val.constant && !a.callComesFirst(val.next) {
+		if !val.constant && a.isWanted(v) {
 			if r := a.spare(v, a.remoteness(v, val.next)); r != noReg {
 				a.bring(v, r)
 				a.late.add(r)
@@ -289,7 +294,7 @@ func (a *allocator) save(v VReg) {
 
 func (a *allocator) placeAnywhereDef(k int) {
 	o := a.ops[k]
-	if r := a.idle(o.VReg, halvesFor[o.Role]); r != noReg {
+	if r := a.idle(o.VReg, halvesFor[o.Role], false); r != noReg {
 		a.placeDef(k, r)
 		return
 	}

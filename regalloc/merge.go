@@ -232,7 +232,7 @@ func (a *allocator) seatCandidates(b int32, l *loop) {
 		return noReg
 	})
 	round(func(c candidate, _ bool) reg {
-		r := a.idle(c.value, reading)
+		r := a.idle(c.value, reading, false)
 		if fixed.has(r) {
 			r = a.idleOutside(a.values[c.value].class, fixed, r)
 		}

@@ -37,8 +37,8 @@ func (a *allocator) emitMoves() {
 			a.emitted = append(a.emitted, Move{int32(early[0].key()), s.value, s.born, Loc{InSlot, s.slot}})
 		}
 	}
-	for b := range a.blocks {
-		info, jump := &a.blocks[b], a.f.Blocks[b].End-1
+	for b := range int32(len(a.blocks)) {
+		info, block, first := &a.blocks[b], &a.f.Blocks[b], len(a.emitted)
 		for moves := within(a.moves, info.moves); len(moves) > 0; {
 			i := moves[0].Before
 			storeUpTo(i)
@@ -47,20 +47,31 @@ func (a *allocator) emitMoves() {
 			}
 			a.sequence()
 		}
-		storeUpTo(jump)
-		for _, m := range within(a.edgeMoves, info.edgeMoves) {
-			a.join(m)
+		storeUpTo(block.End - 1)
+		if len(block.Succs) > 1 {
+			a.hoistEdge(b)
+		} else {
+			a.emitEdge(b, block.End-1)
 		}
-		for _, arg := range within(a.arguments, info.arguments) {
-			if k := a.values[arg.param].spill; k != none && a.spilled[k].place == onEdges && !a.isInParamSlot(arg) {
-				a.group = append(a.group, Move{jump, arg.value, a.resolve(arg.from), Loc{InSlot, a.spilled[k].slot}})
-			}
-		}
-		a.sequence()
+		a.advanceReloads(a.emitted[first:], block.First)
 	}
 	if len(a.emitted) > 0 {
 		a.result.Moves = slices.Clone(a.emitted)
 	}
+}
+
+// emitEdge emits the moves of the edge that leaves b.
+func (a *allocator) emitEdge(b, before int32) {
+	for _, m := range within(a.edgeMoves, a.blocks[b].edgeMoves) {
+		m.Before = before
+		a.join(m)
+	}
+	for _, arg := range within(a.arguments, a.blocks[b].arguments) {
+		if k := a.values[arg.param].spill; k != none && a.spilled[k].place == onEdges && !a.isInParamSlot(arg) {
+			a.group = append(a.group, Move{before, arg.value, a.resolve(arg.from), Loc{InSlot, a.spilled[k].slot}})
+		}
+	}
+	a.sequence()
 }
 
 // join adds m to the group, unless it is a store that an earlier one has replaced.

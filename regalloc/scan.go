@@ -77,6 +77,7 @@ func (a *allocator) scanBlock(b int32) {
 	a.shunned = a.homeRegs
 	a.shunned.addAll(&fixed)
 	first := len(a.moves)
+	a.reloaded = [...]reg{noReg, noReg}
 	a.nextCall = a.callFrom(block.First, block.End)
 	for i := block.First; i < block.End && a.err == nil; i++ {
 		if i > a.nextCall {

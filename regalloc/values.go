@@ -146,7 +146,10 @@ func (a *allocator) findUses() {
 }
 
 func (a *allocator) noteArgs(b int32) {
-	block := &a.f.Blocks[b]
+	block, weight := &a.f.Blocks[b], a.blocks[b].freq
+	if len(block.Args) > 0 && !a.precedes(b, block.Succs[0]) {
+		weight *= 4 // a header has chosen its registers, while a later merge can still adapt
+	}
 	for k, arg := range block.Args {
 		if !a.known(arg) {
 			return
@@ -157,7 +160,7 @@ func (a *allocator) noteArgs(b int32) {
 			a.failf("block %d passes v%d to v%d, which differs in class or size or has no registers", b, arg, param)
 		}
 		a.noteUse(arg, b, block.End)
-		a.values[arg].suggest(noReg, param, a.blocks[b].freq)
+		a.values[arg].suggest(noReg, param, weight)
 		if !from.Constant {
 			a.values[arg].global = max(a.values[arg].global, a.blocks[b].rank)
 		}
