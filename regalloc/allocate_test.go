@@ -106,7 +106,7 @@ func TestDamagedFunctionsDoNotPanic(t *testing.T) {
 		[]func(){
 			func() { o.VReg = VReg(n) },
 			func() { o.Role = Role(n % 6) },
-			func() { o.Where, o.Reg = Where(n%5), Reg(random.IntN(8)) },
+			func() { o.Where, o.Reg = Where(n%6), Reg(random.IntN(8)) },
 			func() { in.End += n%3 - 1 },
 			func() { in.Call, in.Copy = n%2 == 0, n%3 == 0 },
 			func() { b.End += n%3 - 1 },

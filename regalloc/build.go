@@ -26,6 +26,12 @@ func (o Operand) Anywhere() Operand {
 	return o
 }
 
+// RegOrSlot is the Use o, which can be read from its slot if registers are short.
+func (o Operand) RegOrSlot() Operand {
+	o.Where = RegOrSlot
+	return o
+}
+
 // Reusing is the Def o, in the register of its instruction's operand number n.
 func (o Operand) Reusing(n int) Operand {
 	o.Where, o.Reg = Reuse, Reg(n)

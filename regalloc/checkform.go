@@ -50,7 +50,7 @@ func (c *checker) checkLoc(loc Loc, v VReg, scratch bool) error {
 
 func (c *checker) checkOperand(o Operand, locs []Loc, k int) error {
 	loc := locs[k]
-	if o.Where != Anywhere && loc.Kind != InRegister ||
+	if o.Where != Anywhere && o.Where != RegOrSlot && loc.Kind != InRegister ||
 		o.Where == Fixed && loc.Reg() != o.Reg ||
 		o.Where == Reuse && loc != locs[o.Reg] {
 		return fmt.Errorf("%v breaks the constraint on v%d", loc, o.VReg)

@@ -30,6 +30,8 @@ const (
 
 	// loopLength is the distance to get through a loop.
 	loopLength = 100
+	// slotOperandCost is what reading a RegOrSlot operand from its slot costs, as a share of a reload.
+	slotOperandCost = 0.5
 	// negligible is a chance not worth carrying to earlier blocks.
 	negligible = 1.0 / 1024
 )
@@ -154,8 +156,12 @@ func (a *allocator) findDemandOf(b int32) {
 				continue
 			}
 			if val := &a.values[o.VReg]; !val.isResultIn(b) && a.demandFor(o.VReg) == nil {
+				d := demand{o.VReg, 1, float32(i - block.First), info.depth}
+				if o.Where == RegOrSlot {
+					d.chance = slotOperandCost
+				}
 				val.index = int32(len(a.wanted))
-				a.wanted = append(a.wanted, demand{o.VReg, 1, float32(i - block.First), info.depth})
+				a.wanted = append(a.wanted, d)
 			}
 		}
 	}

@@ -79,10 +79,11 @@ type Where uint8
 
 // The constraints.
 const (
-	InReg    Where = iota
-	Fixed          // in Operand.Reg
-	Anywhere       // in a register, in a slot, or nowhere if it is a constant; cheap, as for a snapshot
-	Reuse          // a Def in the register of the instruction's operand number Operand.Reg, a Use
+	InReg     Where = iota
+	Fixed           // in Operand.Reg
+	Anywhere        // in a register, in a slot, or nowhere if it is a constant; cheap, as for a snapshot
+	Reuse           // a Def in the register of the instruction's operand number Operand.Reg, a Use
+	RegOrSlot       // a Use that is like Anywhere but better off in a register, as one that an instruction can read from memory
 )
 
 // Operand is one mention of a virtual register.

@@ -19,16 +19,18 @@ const (
 	reusedUse
 	earlyDef
 	plainUse
+	optionalLoad
 	plainDef
 	anywhereDef
 	anywhereUse
 )
 
-var stepFor = [4][4]step{
-	InReg:    {Use: plainUse, LateUse: lateUse, Def: plainDef, EarlyDef: earlyDef},
-	Fixed:    {fixedOperand, fixedOperand, fixedOperand, fixedOperand},
-	Anywhere: {Use: anywhereUse, LateUse: anywhereUse, Def: anywhereDef, EarlyDef: anywhereDef},
-	Reuse:    {Def: reusingDef},
+var stepFor = [8][4]step{
+	InReg:     {Use: plainUse, LateUse: lateUse, Def: plainDef, EarlyDef: earlyDef},
+	Fixed:     {fixedOperand, fixedOperand, fixedOperand, fixedOperand},
+	Anywhere:  {Use: anywhereUse, LateUse: anywhereUse, Def: anywhereDef, EarlyDef: anywhereDef},
+	Reuse:     {Def: reusingDef},
+	RegOrSlot: {Use: optionalLoad | anywhereUse},
 }
 
 // halves is the part of an instruction for which a register is needed.
@@ -77,7 +79,7 @@ func (a *allocator) scanInstr(i int32, shape step) {
 	each := func(s step, place func(k int)) {
 		if shape&s != 0 {
 			for k := range steps {
-				if steps[k] == s {
+				if steps[k]&s != 0 {
 					place(k)
 				}
 			}
@@ -89,6 +91,7 @@ func (a *allocator) scanInstr(i int32, shape step) {
 	each(earlyDef, func(k int) { a.placeDef(k, a.take(a.ops[k].VReg, throughout)) })
 	each(plainUse, func(k int) { a.placeUse(k, reading) })
 	a.passUses()
+	each(optionalLoad, func(k int) { a.loadIfFree(k) })
 	each(plainDef, func(k int) { a.placeDef(k, a.chooseForDef(k, in)) })
 	if a.err != nil {
 		return
@@ -182,6 +185,21 @@ func (a *allocator) placeUse(k int, h halves) {
 		r = a.take(v, h)
 	}
 	a.readFrom(k, r, h)
+}
+
+// loadIfFree brings a RegOrSlot operand to a register if one is idle, and the value will be wanted again.
+func (a *allocator) loadIfFree(k int) {
+	v := a.ops[k].VReg
+	val := &a.values[v]
+	val.lastRead = a.stamp
+	if val.reg != noReg || val.constant || val.next >= beyond && !a.isAtHome(v) || val.next == dead {
+		return
+	}
+	if a.isWanted(v) && a.find(v, &noRegs) == noReg {
+		if r := a.idle(v, throughout, false); r != noReg {
+			a.bring(v, r)
+		}
+	}
 }
 
 // readFrom gives the register r to a use. Like placeDef, it is passed noReg after a failure.

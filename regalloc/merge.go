@@ -137,16 +137,19 @@ func (a *allocator) worthCarrying(c *candidate, d *demand, l *loop) bool {
 	}
 	val, freq := &a.values[c.value], a.blocks[l.header].freq
 	clobbered := min(l.callFreq, max(0, freq-l.entryFreq))
-	switch {
-	case d != nil && d.depth >= l.depth && nearly*(clobbered+c.missing) <= d.chance*freq:
-		return true
+	switch used := l.uses(d); {
 	case val.isParamOf(l.header):
-		return l.callFreq*coldRatio < freq || l.callFreq == 0
+		return used || l.callFreq*coldRatio < freq
+	case used && clobbered < nearly*d.chance*(freq-l.entryFreq)+minFreq && nearly*c.missing <= d.chance*freq:
+		return true
 	case val.constant && d == nil && !a.isAtHome(c.value):
 		return false
 	}
 	return c.missing == 0 && l.callFreq < nearly*l.entryFreq
 }
+
+// uses says whether d, which may be nil, is a demand at the header from within the loop.
+func (l *loop) uses(d *demand) bool { return d != nil && d.depth >= l.depth }
 
 func (a *allocator) turnAway(c *candidate) {
 	if c.reg != noReg && !a.values[c.value].isParamOf(a.block) {

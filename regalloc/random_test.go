@@ -184,7 +184,10 @@ func (g *chaos) instr(defines bool) {
 		regs := g.m.Classes[c].Regs
 		r := regs[g.IntN(len(regs))]
 		if role != Def && read[r] || role != Use && written[r] || role == LateUse && call || g.IntN(8) == 0 {
-			ops = append(ops, o.Anywhere())
+			if o = o.Anywhere(); role == Use && g.IntN(2) == 0 {
+				o = o.RegOrSlot()
+			}
+			ops = append(ops, o)
 			continue
 		}
 		read[r], written[r] = read[r] || role != Def, written[r] || role != Use

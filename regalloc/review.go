@@ -3,7 +3,8 @@ package regalloc
 // A header fills the registers without knowing how many the body needs for itself. A value that the body then
 // evicts unused would be reloaded on every trip for nothing. Estimating the pressure beforehand would have to
 // allow for cold paths, Anywhere operands and constants; it is simpler, and exact, to scan the loop and look.
-// If some values cost more than they saved, the scan goes back to the header and leaves them out.
+// If some values cost as much as they saved, the scan goes back to the header and leaves them out. It also takes in
+// those that the header gave up for a call, but which come round the back edge in a register anyway.
 
 const maxTries = 2
 
@@ -36,6 +37,7 @@ type reviewer struct {
 	evictions []eviction
 	admitted  []VReg
 	accounts  [256]account
+	absence   []float32 // for each value that the header wants, the frequency of back edges that lack it
 	budget    int
 
 	// What the header of homeLoop has in the registers, and the back edges will have to restore.
@@ -75,7 +77,7 @@ func (a *allocator) startTrial(l *loop) {
 func (a *allocator) rankAfter(rank int32) int32 {
 	for n := a.blocks[a.order[rank]].loop; n != 0 && a.loops[n].ranks.end == rank+1; n = a.loops[n].parent {
 		l := &a.loops[n]
-		if l.tries == maxTries || l.evictions == len(a.evictions) || a.budget < int(l.instrs) || !a.review(n) {
+		if l.tries == maxTries || l.evictions == len(a.evictions) && l.callFreq == 0 || a.budget < int(l.instrs) || !a.review(n) {
 			continue
 		}
 		l.tries++
@@ -86,28 +88,36 @@ func (a *allocator) rankAfter(rank int32) int32 {
 	return rank + 1
 }
 
-// review says whether the header of loop n should keep fewer values, and if so lists those to keep.
+// review says whether the header of loop n should keep other values, and if so lists them.
 func (a *allocator) review(n int32) bool {
 	l := &a.loops[n]
 	entry := within(a.holdings, a.blocks[l.header].entry)
 	a.setHomes(n)
 	a.block = none // the registers no longer hold what the last block left
-	a.settleAccounts(l, entry)
 	a.wantAtStart(l.header)
+	backFreq := a.settleAccounts(l, entry)
 	first := len(a.admitted)
 	for _, h := range entry {
 		account, saving := a.accounts[h.reg], l.entryFreq
-		if d := a.demandFor(h.value); d != nil && d.depth >= l.depth {
-			saving = float32(d.chance*a.blocks[l.header].freq) - account.unread
+		if d := a.demandFor(h.value); l.uses(d) {
+			saving = float32(d.chance*backFreq) - account.unread
 		}
 		if account.unread == 0 {
 			saving += account.unstored
 		}
-		if nearly*max(account.reloaded, account.unread) <= saving {
+		if cost := max(account.reloaded, account.unread); cost == 0 || cost < nearly*saving {
 			a.admitted = append(a.admitted, h.value)
 		}
 	}
-	if len(a.admitted)-first == len(entry) {
+	changed := len(a.admitted)-first < len(entry)
+	for k := range a.wanted {
+		d := &a.wanted[k]
+		if l.tries == 0 && l.uses(d) && !a.isAtHome(d.value) && a.absence[k]+l.entryFreq < nearly*d.chance*backFreq {
+			a.admitted = append(a.admitted, d.value)
+			changed = changed || l.callFreq > 0
+		}
+	}
+	if !changed {
 		a.admitted = a.admitted[:first]
 		return false
 	}
@@ -115,7 +125,9 @@ func (a *allocator) review(n int32) bool {
 	return true
 }
 
-func (a *allocator) settleAccounts(l *loop, entry []holding) {
+// settleAccounts fills in accounts and absence, and returns the frequency of the back edges.
+func (a *allocator) settleAccounts(l *loop, entry []holding) (backFreq float32) {
+	a.absence = zeroed(a.absence, len(a.wanted))
 	for _, h := range entry {
 		a.accounts[h.reg] = account{}
 	}
@@ -131,6 +143,12 @@ func (a *allocator) settleAccounts(l *loop, entry []holding) {
 			continue
 		}
 		a.restore(p)
+		backFreq += pred.freq
+		for k, d := range a.wanted {
+			if a.values[a.passedFrom(p, l.header, d.value)].reg == noReg {
+				a.absence[k] += pred.freq
+			}
+		}
 		for _, h := range entry {
 			v := a.passedFrom(p, l.header, h.value)
 			switch val, passed := &a.values[v], v != h.value; {
@@ -141,4 +159,5 @@ func (a *allocator) settleAccounts(l *loop, entry []holding) {
 			}
 		}
 	}
+	return backFreq
 }

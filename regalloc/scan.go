@@ -99,7 +99,7 @@ func (a *allocator) lookAhead(block *Block) (fixed regSet) {
 		var shape step
 		for k, o := range ops {
 			nextUses[k] = a.see(o.VReg).next
-			steps[k] = stepFor[o.Where&3][o.Role&3]
+			steps[k] = stepFor[o.Where&7][o.Role&3]
 			shape |= steps[k]
 		}
 		for k, o := range ops {

@@ -15,8 +15,8 @@ import (
 //	add =j^1 i #1           an instruction; "call" and "copy" mean something
 //	jump -> loop(j sum)     a terminator, its successors and arguments
 //
-// An operand is x (Use), +x (LateUse), =x (Def) or !x (EarlyDef), followed by @3 (Fixed), ^1 (Reuse) or ? (Anywhere).
-// Names that start with # are constants, with & references, and with % two words of class 1.
+// An operand is x (Use), +x (LateUse), =x (Def) or !x (EarlyDef), followed by @3 (Fixed), ^1 (Reuse), ? (Anywhere)
+// or ~ (RegOrSlot). Names that start with # are constants, with & references, and with % two words of class 1.
 type listing struct {
 	m                      *Machine
 	f                      *Func
@@ -24,11 +24,11 @@ type listing struct {
 }
 
 var (
-	operandSyntax = regexp.MustCompile(`^([+=!]?)([#&%]*\w+)([@^?]?)(\d*)$`)
+	operandSyntax = regexp.MustCompile(`^([+=!]?)([#&%]*\w+)([@^?~]?)(\d*)$`)
 	targetSyntax  = regexp.MustCompile(`(\w+)(?:\(([^)]*)\))?`)
 	rolePrefixes  = [...]string{Use: "", LateUse: "+", Def: "=", EarlyDef: "!"}
 	roles         = map[string]Role{"": Use, "+": LateUse, "=": Def, "!": EarlyDef}
-	constraints   = map[string]Where{"": InReg, "@": Fixed, "?": Anywhere, "^": Reuse}
+	constraints   = map[string]Where{"": InReg, "@": Fixed, "?": Anywhere, "^": Reuse, "~": RegOrSlot}
 )
 
 func intern(names *[]string, name string) int32 {

@@ -78,8 +78,9 @@ func (a *allocator) validateConstraint(i int32, o Operand) {
 		if !a.classes[c].regs.has(a.numbers[o.Reg]) {
 			a.failf("instruction %d fixes v%d to register %d, which its class cannot allocate", i, o.VReg, o.Reg)
 		}
+	case o.Where == RegOrSlot && o.Role == Use:
 	case o.Where != Reuse:
-		a.failf("instruction %d has an unknown constraint on v%d", i, o.VReg)
+		a.failf("instruction %d has a constraint on v%d that is unknown or does not suit its role", i, o.VReg)
 	case o.Role != Def || int(o.Reg) >= len(ops):
 		a.failf("instruction %d: v%d must be a Def to reuse an operand, and that must exist", i, o.VReg)
 	default:
