@@ -188,7 +188,7 @@ func (s *survey) forgetRareEntries(header int32) {
 	taken := s.taken[b.firstEdge:b.endEdge]
 	if commonest := slices.Max(taken); commonest > s.visits[header]/2 {
 		for j, n := range taken {
-			if n < commonest/rareEntry {
+			if n*rareEntry < commonest {
 				taken[j] = 0
 			}
 		}
