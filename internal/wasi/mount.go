@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/tetratelabs/wazero/experimental/sys"
@@ -36,6 +37,10 @@ func openMount(dir Dir) (*mount, error) {
 	_, err = root.Lstat("..")
 	return &mount{root: root, readOnly: dir.ReadOnly, errEscape: errors.Unwrap(err)}, nil
 }
+
+// local drops the slash that wazero puts before a path that is relative to a second descriptor of the mount's
+// own directory. It refuses the absolute paths that a guest gives.
+func local(name string) string { return strings.TrimPrefix(name, "/") }
 
 func (m *mount) errno(err error) sys.Errno {
 	if errors.Is(err, m.errEscape) {
@@ -86,11 +91,11 @@ func (m *mount) OpenFile(name string, flag sys.Oflag, _ fs.FileMode) (sys.File, 
 			hostFlag |= row.host
 		}
 	}
-	return m.open(name, hostFlag)
+	return m.open(local(name), hostFlag)
 }
 
 func (m *mount) isSymlink(name string) bool {
-	info, err := m.root.Lstat(name)
+	info, err := m.root.Lstat(local(name))
 	return err == nil && info.Mode()&fs.ModeSymlink != 0
 }
 
@@ -101,35 +106,39 @@ func (m *mount) stat(info fs.FileInfo, err error) (wazerosys.Stat_t, sys.Errno) 
 	return wazerosys.NewStat_t(info), 0
 }
 
-func (m *mount) Stat(name string) (wazerosys.Stat_t, sys.Errno) { return m.stat(m.root.Stat(name)) }
+func (m *mount) Stat(name string) (wazerosys.Stat_t, sys.Errno) {
+	return m.stat(m.root.Stat(local(name)))
+}
 
-func (m *mount) Lstat(name string) (wazerosys.Stat_t, sys.Errno) { return m.stat(m.root.Lstat(name)) }
+func (m *mount) Lstat(name string) (wazerosys.Stat_t, sys.Errno) {
+	return m.stat(m.root.Lstat(local(name)))
+}
 
 func (m *mount) Readlink(name string) (string, sys.Errno) {
-	target, err := m.root.Readlink(name)
+	target, err := m.root.Readlink(local(name))
 	return filepath.ToSlash(target), m.errno(err)
 }
 
 func (m *mount) Mkdir(name string, _ fs.FileMode) sys.Errno {
-	return m.change(func() error { return m.root.Mkdir(name, dirPermissions) })
+	return m.change(func() error { return m.root.Mkdir(local(name), dirPermissions) })
 }
 
 // Chmod is not part of WASI.
 func (m *mount) Chmod(string, fs.FileMode) sys.Errno { return sys.ENOSYS }
 
 func (m *mount) Rename(from, to string) sys.Errno {
-	return m.change(func() error { return m.root.Rename(from, to) })
+	return m.change(func() error { return m.root.Rename(local(from), local(to)) })
 }
 
 func (m *mount) Link(from, to string) sys.Errno {
-	return m.change(func() error { return m.root.Link(from, to) })
+	return m.change(func() error { return m.root.Link(local(from), local(to)) })
 }
 
 func (m *mount) Symlink(target, name string) sys.Errno {
 	if path.IsAbs(target) || filepath.IsAbs(target) {
 		return sys.EPERM
 	}
-	return m.change(func() error { return m.root.Symlink(target, name) })
+	return m.change(func() error { return m.root.Symlink(target, local(name)) })
 }
 
 func (m *mount) Rmdir(name string) sys.Errno { return m.remove(name, true, sys.ENOTDIR) }
@@ -138,14 +147,14 @@ func (m *mount) Unlink(name string) sys.Errno { return m.remove(name, false, sys
 
 // remove tells files from directories, which os.Root.Remove does not.
 func (m *mount) remove(name string, wantDir bool, otherwise sys.Errno) sys.Errno {
-	if info, err := m.root.Lstat(name); err == nil && info.IsDir() != wantDir {
+	if info, err := m.root.Lstat(local(name)); err == nil && info.IsDir() != wantDir {
 		return otherwise
 	}
-	return m.change(func() error { return m.root.Remove(name) })
+	return m.change(func() error { return m.root.Remove(local(name)) })
 }
 
 func (m *mount) Utimens(name string, accessed, modified int64) sys.Errno {
-	return m.change(func() error { return m.root.Chtimes(name, fileTime(accessed), fileTime(modified)) })
+	return m.change(func() error { return m.root.Chtimes(local(name), fileTime(accessed), fileTime(modified)) })
 }
 
 func fileTime(nanoseconds int64) time.Time {

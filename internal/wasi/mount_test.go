@@ -158,6 +158,23 @@ func TestFileOperations(t *testing.T) {
 	g.expect(0, "path_remove_directory", firstDir, "sub")
 }
 
+func TestPathsRelativeToAnOpenedDirectory(t *testing.T) {
+	_, inner := tree(t)
+	g := newGuest(t, Config{Dirs: []Dir{{Host: inner, Guest: "/"}}})
+	for _, name := range []string{".", "./", "sub", "sub/"} {
+		dir := g.open(0, name, directory, mayRead)
+		g.expect(0, "path_create_directory", dir, "a")
+		g.expect(0, "path_rename", dir, "a", dir, "b")
+		g.expect(0, "path_symlink", "b", dir, "link")
+		g.expect(0, "path_readlink", dir, "link", buffer, 99, result)
+		g.expect(0, "path_filestat_get", dir, follow, "link", buffer)
+		g.expect(0, "path_open", dir, noFollow, "b", directory, mayRead, 0, 0, result)
+		g.expect(0, "path_unlink_file", dir, "link")
+		g.expect(0, "path_remove_directory", dir, "b")
+		g.expect(errPerm, "path_filestat_get", dir, follow, "../../secret", buffer)
+	}
+}
+
 func TestLongListingFollowsItsCookies(t *testing.T) {
 	const files, page, headerSize = 300, 256, 24
 	dir := t.TempDir()
