@@ -6,14 +6,15 @@ import (
 	"github.com/rawvm/rawvm/profiler"
 )
 
-//go:generate go run ./internal/fastgen fast.go
+//go:generate go run ./internal/fastgen handlers.go
 
 // A cell is a bytecode instruction as the fast loop reads it. A function has one for each pc.
 //
 // Its code names a handler, which executes that instruction and perhaps the next few: a superinstruction. The
 // cells that it covers keep their operands and codes of their own, so execution can start at any pc. Every
 // result is written to its slot even when it is also passed on in a register, so a handler can give up before
-// any of its parts and leave that part to step.
+// any of its parts and leave that part to step. (Leaving out the writes of temporaries gained 2%, for twice the
+// handlers.)
 //
 // dst, a and b are slots, as in the bytecode. x and y hold a constant's halves or an access's offset, or are
 // distances in bytes from the cell to its target and to its counters, which lie behind the function's cells.
@@ -61,32 +62,14 @@ func slot(frame unsafe.Pointer, index uint16) *uint64 {
 	return (*uint64)(unsafe.Add(frame, uintptr(index)*slotBytes))
 }
 
+func floatSlot(frame unsafe.Pointer, index uint16) *float64 {
+	return (*float64)(unsafe.Add(frame, uintptr(index)*slotBytes))
+}
+
 // clearLocals zeroes the declared locals, and perhaps a few slots of the empty operand stack. The built-in clear
 // would be a call.
 func (f *function) clearLocals(frame unsafe.Pointer) {
 	for i := f.paramSlots; i < f.localSlots; i += clearStride {
 		*(*[clearStride]uint64)(unsafe.Add(frame, i*slotBytes)) = [clearStride]uint64{}
 	}
-}
-
-// memory is the bytes of the instance's memory, if it has one.
-func (t *Thread) memory() (base unsafe.Pointer, size uint64) {
-	if len(t.inst.Memories) == 0 {
-		return nil, 0
-	}
-	bytes := t.inst.Memories[0].Bytes
-	return unsafe.Pointer(unsafe.SliceData(bytes)), uint64(len(bytes))
-}
-
-// halt is where a handler that declines sends the fast loop.
-var halt = cell{code: slow}
-
-// suspend records where the fast loop stopped, and takes back the part of its budget that it did not spend.
-func (t *Thread) suspend(at *cell, deadline uintptr) {
-	if at == &halt {
-		cells := t.running().cells
-		at = &cells[(t.declined-cells[0].address())/cellBytes]
-	}
-	t.top().at = at
-	t.executed -= uint64(int(deadline-at.address()) / int(cellBytes))
 }

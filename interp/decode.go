@@ -33,6 +33,7 @@ func (f *function) decode(code *bytecode.Func) {
 		f.cells[d.pc] = d.cell(&in)
 	}
 	fuse(f.cells, links)
+	limitChains(f.cells, code.Code)
 }
 
 // allocate puts the cells and all counters into one block without pointers, so that a cell finds its counters

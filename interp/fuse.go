@@ -11,8 +11,16 @@ const linkBits = 3 * reach
 // pattern is a superinstruction: the shapes that it executes, and the links that it takes for granted. The code
 // of patterns[i] is shapes+i. Among those with the same shapes, the one with more links comes first.
 type pattern struct {
-	parts [maxParts]uint8
+	parts []uint8
 	links links
+}
+
+// parts is the number of instructions that a code executes.
+func (c code) parts() int {
+	if c < shapes {
+		return 1
+	}
+	return len(patterns[c-shapes].parts)
 }
 
 // node is a sequence of shapes in a trie. The patterns with exactly those shapes are patterns[first:end].
@@ -26,9 +34,6 @@ var trie = sync.OnceValue(func() []node {
 	for i, p := range patterns {
 		at := uint16(0)
 		for _, shape := range p.parts {
-			if code(shape) == slow {
-				break
-			}
 			if nodes[at].next[shape] == 0 {
 				nodes[at].next[shape] = uint16(len(nodes))
 				nodes = append(nodes, node{})

@@ -1,6 +1,6 @@
 // Package interp runs register bytecode and profiles it.
 //
-// A Thread keeps guest frames on its own stack and never recurses in Go. It runs until it needs the driver,
+// A Thread keeps guest frames on its own stack, so their depth never depends on Go's. It runs until it needs the driver,
 // returns an Event, and stays suspended in place. The frames above one call of Enter or Rebuild are an
 // activation. Activations nest, because the driver may enter the thread again while it serves an event.
 //
@@ -79,8 +79,6 @@ type Thread struct {
 	activations []activation
 	// floor is that of the newest activation while it runs.
 	floor int
-	// declined is the address of the cell that the fast loop last declined.
-	declined uintptr
 
 	executed, nextPoll uint64
 	interrupted        atomic.Bool

@@ -1,4 +1,4 @@
-// Fastgen writes the interpreter's fast loop to the file that it is given.
+// Fastgen writes the interpreter's handlers to the file that it is given.
 //
 // A shape is one kind of instruction, with a template for its Go code (shapes.go). A pattern is a sequence of
 // shapes (families.go), and its handler is their templates one after another.
@@ -44,36 +44,6 @@ import (
 )
 `
 
-const loopHead = `
-// runFast executes cells until one needs step, or until a loop, call or return finds the budget spent.
-//
-// It counts instructions without touching a counter for each. deadline is the address that ip would have reached
-// on spending the budget in a straight line, and every jump moves both by the same distance.
-//
-// It calls nothing, or Go would keep its variables in memory. Go inlines next to nothing into a function of more
-// than 5000 nodes, but does not count the bodies of function literals, and always inlines one that is called on
-// the spot. So each handler is such a literal. One that declines sends ip to halt, because a literal cannot leave
-// the loop, and a result that said so would be tested at every dispatch.
-func (t *Thread) runFast(budget uint64) {
-inst := t.inst
-mem, size := t.memory()
-ip, fp := t.top().at, unsafe.Pointer(&t.slots[t.top().base])
-deadline := ip.address() + uintptr(budget)*cellBytes
-t.executed += budget
-for {
-switch ip.code {
-case slow:
-t.suspend(ip, deadline)
-return
-`
-
-const loopTail = `default:
-panic("interp: a cell has no handler")
-}
-}
-}
-`
-
 func generate() ([]byte, error) {
 	shapes := allShapes()
 	patterns, err := allPatterns(shapes)
@@ -86,16 +56,10 @@ func generate() ([]byte, error) {
 	writeOpTables(&b, shapes)
 	b.WriteString("\nvar patterns = [...]pattern{\n")
 	for _, p := range patterns {
-		fmt.Fprintf(&b, "{[maxParts]uint8{%s}, %#x},\n", strings.ReplaceAll(strings.Trim(fmt.Sprint(p.codes()), "[]"), " ", ", "), p.links())
+		fmt.Fprintf(&b, "{[]uint8{%s}, %#x},\n", strings.ReplaceAll(strings.Trim(fmt.Sprint(p.codes()), "[]"), " ", ", "), p.links())
 	}
-	b.WriteString("}\n" + loopHead)
-	for _, s := range shapes {
-		writeHandler(&b, s.code, pattern{{shape: s}})
-	}
-	for i, p := range patterns {
-		writeHandler(&b, len(shapes)+1+i, p)
-	}
-	b.WriteString(loopTail)
+	b.WriteString("}\n")
+	writeHandlers(&b, shapes, patterns)
 	return format.Source(b.Bytes())
 }
 
@@ -135,13 +99,19 @@ func writeOpTables(b *bytes.Buffer, shapes []*shape) {
 	b.WriteString("}\n")
 }
 
-func writeHandler(b *bytes.Buffer, code int, p pattern) {
-	fmt.Fprintf(b, "case %d: // %v\nfunc() {\n", code, p)
-	for i := range p {
-		b.WriteString(strings.TrimSpace(p.expand(i)) + "\n")
+func writeHandlers(b *bytes.Buffer, shapes []*shape, patterns []pattern) {
+	var all []pattern
+	for _, s := range shapes {
+		all = append(all, pattern{{shape: s}})
 	}
-	if !p[len(p)-1].shape.leaves {
-		fmt.Fprintf(b, "ip = %s\n", cellAt(len(p)))
+	all = append(all, patterns...)
+	b.WriteString("\nfunc init() {\ninstall([]handler{\ndecline,\n")
+	for _, p := range all {
+		fmt.Fprintf(b, "%s,\n", p.goName())
 	}
-	b.WriteString("}()\n")
+	b.WriteString("})\n}\n")
+	for _, p := range all {
+		fmt.Fprintf(b, "\nfunc %s(ip *cell, fp pointer, deadline uintptr, mem pointer, size uint64, t *Thread) (*cell, pointer, uintptr) {\n%s}\n",
+			p.goName(), p.handler())
+	}
 }

@@ -3,8 +3,8 @@ package main
 import (
 	"cmp"
 	"fmt"
+
 	"math/bits"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -14,6 +14,7 @@ const (
 	reach    = 3
 	maxParts = 7
 	operands = "abc"
+	linkBits = len(operands) * reach
 )
 
 // part is a shape in a pattern. from says for each operand how many parts back it was computed, or 0 to read it
@@ -29,9 +30,9 @@ func (p pattern) String() string {
 	var parts []string
 	for _, part := range p {
 		text := part.shape.name
-		for i, back := range part.from {
+		for operand, back := range part.from {
 			if back != 0 {
-				text += fmt.Sprintf(" %c%d", operands[i], back)
+				text += fmt.Sprintf(" %c%d", operands[operand], back)
 			}
 		}
 		parts = append(parts, text)
@@ -52,45 +53,11 @@ func (p pattern) links() (links uint64) {
 	for i, part := range p {
 		for operand, back := range part.from {
 			if back != 0 {
-				links |= 1 << ((i*len(operands)+operand)*reach + reach - back)
+				links |= 1 << (i*linkBits + operand*reach + reach - back)
 			}
 		}
 	}
 	return links
-}
-
-// cellAt is the cell n after ip. It spells out cell.plus, since an inlined call alone on its line costs a no-op.
-func cellAt(n int) string {
-	return fmt.Sprintf("(*cell)(unsafe.Add(unsafe.Pointer(ip), %d*cellBytes))", n)
-}
-
-// requirement is a line of a template that declines unless its condition holds. Go lays out the path on which a
-// condition is true first, whatever stands around it.
-var requirement = regexp.MustCompile(`(?m)^require (.*)$`)
-
-func expandRequirements(template string) string {
-	return requirement.ReplaceAllString(template, "if !($1) {\nt.declined, ip = uintptr(unsafe.Pointer($$cell)), &halt\nreturn\n}")
-}
-
-// expand gives the Go code of a part.
-func (p pattern) expand(i int) string {
-	cell, declare := "ip", ""
-	if i > 0 {
-		cell = fmt.Sprint("c", i)
-		declare = cell + " := " + cellAt(i) + "\n"
-	}
-	values := []string{"*slot(fp, " + cell + ".a)", "*slot(fp, " + cell + ".b)", "*slot(fp, uint16(" + cell + ".x))"}
-	for operand, back := range p[i].from {
-		if back != 0 {
-			values[operand] = fmt.Sprint("v", i-back)
-		}
-	}
-	truth := "op.EvalI64Ne(" + values[0] + ", 0)"
-	if back := p[i].from[0]; back != 0 && p[i-back].shape.compares {
-		truth = values[0]
-	}
-	return declare + strings.NewReplacer("$cell", cell, "$truth", truth, "$v", fmt.Sprint("v", i),
-		"$a", values[0], "$b", values[1], "$c", values[2]).Replace(expandRequirements(p[i].shape.template))
 }
 
 // allPatterns expands the families, in the order that the interpreter's trie needs.
@@ -102,7 +69,9 @@ func allPatterns(shapes []*shape) ([]pattern, error) {
 			if err != nil {
 				return nil, fmt.Errorf("pattern %q: %w", text, err)
 			}
-			patterns = append(patterns, p)
+			if len(p) > 1 {
+				patterns = append(patterns, p)
+			}
 		}
 	}
 	slices.SortFunc(patterns, func(p, q pattern) int {
@@ -136,7 +105,10 @@ func parsePattern(text string, shapes []*shape) (pattern, error) {
 		}
 		next := part{shape: shapes[i]}
 		for _, link := range words[1:] {
-			next.from[strings.IndexByte(operands, link[0])] = int(link[1] - '0')
+			// A family may leave out the part that a link names.
+			if back := int(link[1] - '0'); back <= len(p) {
+				next.from[strings.IndexByte(operands, link[0])] = back
+			}
 		}
 		p = append(p, next)
 	}

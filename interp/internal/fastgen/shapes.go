@@ -2,7 +2,7 @@ package main
 
 import (
 	"fmt"
-	"slices"
+
 	"strings"
 
 	"github.com/rawvm/rawvm/internal/op"
@@ -11,24 +11,35 @@ import (
 // shape is a kind of instruction. In its template,
 //
 //	$cell       is its cell
-//	$a, $b, $c  are its operands
+//	$a, $b, $c  are its operands; $fa is operand a as an f64, and $ta is 0 if that is zero, else 1
 //	$v          names its result, and followed by letters any other variable of its own
-//	$truth      is 0 if operand a is zero, else 1
 //	require C   leaves the instruction to step unless C holds
 type shape struct {
 	name, constant, template string
+	result                   result
 	// leaves says that the template sets ip itself.
 	leaves bool
-	// compares says that the result is 0 or 1.
-	compares bool
-	code     int
+	code   int
 }
+
+// result is what a template leaves in $v.
+type result uint8
+
+const (
+	noResult    result = iota
+	bitsResult         // a slot's bits
+	truthResult        // bits that are 0 or 1
+	floatResult        // a float64
+)
 
 // immediate ends the name of an operation whose second operand is a constant.
 const immediate = "#"
 
 const (
-	keep = "\n*slot(fp, $cell.dst) = $v"
+	// A handler ends by calling the next, or by returning to runFast.
+	chain  = "return ip.handler()(ip, fp, deadline, mem, size, t)\n"
+	unwind = "return ip, fp, deadline\n"
+
 	next = "ip = (*cell)(unsafe.Add(unsafe.Pointer(ip), cellBytes))\n"
 	move = "ip, deadline = (*cell)(unsafe.Add(unsafe.Pointer($cell), $vFar+int(cellBytes))), deadline+uintptr($vFar)\n"
 	take = "$vFar := int(int32($cell.x))\n" + move
@@ -54,14 +65,16 @@ fp = unsafe.Pointer(slot(fp, $cell.a))
 $vCallee.clearLocals(fp)
 deadline -= uintptr(unsafe.Pointer($cell)) + cellBytes
 ip = unsafe.SliceData($vCallee.cells)
-deadline += uintptr(unsafe.Pointer(ip))`
+deadline += uintptr(unsafe.Pointer(ip))
+` + unwind
 
 	leave = inTime + `require t.depth-1 > t.floor
 *(*uint64)(fp) = $a
 t.depth--
 $vCaller := &t.frames[t.depth-1]
 deadline += uintptr(unsafe.Pointer($vCaller.at)) - uintptr(unsafe.Pointer($cell))
-ip, fp = $vCaller.at.plus(1), unsafe.Pointer(&t.slots[$vCaller.base])`
+ip, fp = $vCaller.at.plus(1), unsafe.Pointer(&t.slots[$vCaller.base])
+` + unwind
 )
 
 // atTarget is a template for the cell that a jump has just reached.
@@ -71,26 +84,26 @@ func atTarget(template string) string {
 
 // branch is taken if the truth of its operand is the cell's b.
 func branch(arrive string) string {
-	return "if $truth == uint64($cell.b) {\n$cell.history($cell.y).Record(1)\n" + take + arrive + "return\n}\n$cell.history($cell.y).Record(0)"
+	return "if $ta == uint64($cell.b) {\n$cell.history($cell.y).Record(1)\n" + take + arrive + unwind + "}\n$cell.history($cell.y).Record(0)"
 }
 
 // fixedShapes are those that are not operations. A backward jump also does the work of its loop's header, and
 // jump.dispatch that of a Switch after it as well.
 func fixedShapes() []*shape {
 	return []*shape{
-		{name: "const", constant: "codeConst", template: "$v := $cell.imm()" + keep},
-		{name: "move", constant: "codeMove", template: "$v := $a" + keep},
-		{name: "select", constant: "codeSelect", template: "$v, $vElse := $a, $b\nif $c == 0 {\n$v = $vElse\n}" + keep},
-		{name: "global.get", constant: "codeGlobalGet", template: "$v := inst.Globals[$cell.x]" + keep},
-		{name: "global.set", constant: "codeGlobalSet", template: "inst.Globals[$cell.x] = $a"},
+		{name: "const", constant: "codeConst", template: "$v := $cell.imm()", result: bitsResult},
+		{name: "move", constant: "codeMove", template: "$v := $a", result: bitsResult},
+		{name: "select", constant: "codeSelect", template: "$v, $vElse := $a, $b\nif $c == 0 {\n$v = $vElse\n}", result: bitsResult},
+		{name: "global.get", constant: "codeGlobalGet", template: "$v := t.inst.Globals[$cell.x]", result: bitsResult},
+		{name: "global.set", constant: "codeGlobalSet", template: "t.inst.Globals[$cell.x] = $a"},
 		{name: "loop", constant: "codeLoop", template: header},
 		{name: "branch", constant: "codeBranch", template: branch("")},
 		{name: "branch.back", constant: "codeBranchBack", template: branch(atTarget(header) + next)},
-		{name: "jump", constant: "codeJump", leaves: true, template: take},
-		{name: "jump.back", constant: "codeJumpBack", leaves: true, template: take + atTarget(header) + next},
+		{name: "jump", constant: "codeJump", leaves: true, template: take + unwind},
+		{name: "jump.back", constant: "codeJumpBack", leaves: true, template: take + atTarget(header) + next + unwind},
 		{name: "jump.dispatch", constant: "codeJumpDispatch", leaves: true,
-			template: take + atTarget(header) + next + atTarget(choose)},
-		{name: "switch", constant: "codeSwitch", leaves: true, template: "var $vFar int\n" + choose},
+			template: take + atTarget(header) + next + atTarget(choose) + unwind},
+		{name: "switch", constant: "codeSwitch", leaves: true, template: "var $vFar int\n" + choose + unwind},
 		{name: "call", constant: "codeCall", leaves: true, template: "$v := $cell.x\n" + admit + enter},
 		{name: "call.indirect", constant: "codeCallIndirect", leaves: true,
 			template: "$v := t.element(uint32($cell.dst), $cell.x, $b)\nrequire $v < 1<<state.FuncIndexBits\n" +
@@ -119,12 +132,6 @@ func representative(o op.Op) string {
 	return o.String()
 }
 
-// calling lists the scalar operations that Go does not compile without a call, on some amd64 CPU.
-var calling = []op.Op{
-	op.I32Popcnt, op.I64Popcnt,
-	op.F32Ceil, op.F32Floor, op.F32Trunc, op.F32Nearest, op.F64Ceil, op.F64Floor, op.F64Trunc, op.F64Nearest,
-}
-
 // operators gives the float operations whose handlers use Go's operator and decline a NaN, whose bits are all that
 // package op adds to it. Inlining the choice of those bits costs each operation two taken branches, and moves
 // between the integer and float registers.
@@ -145,18 +152,26 @@ func swapped(o op.Op) (op.Op, bool) {
 func allShapes() []*shape {
 	shapes := fixedShapes()
 	for o := op.Invalid + 1; o < op.Count; o++ {
-		if o.Has(op.Vectors) || alike[o] != "" || slices.Contains(calling, o) {
+		if o.Has(op.Vectors) || alike[o] != "" {
 			continue
 		}
-		if o.Has(op.Loads | op.Stores) {
-			shapes = append(shapes, &shape{name: o.String(), template: access(o)})
-			continue
+		add := func(suffix, template string, r result) {
+			shapes = append(shapes, &shape{name: o.String() + suffix, template: template, result: r})
 		}
-		if other, ok := swapped(o); !ok || other == o {
-			shapes = append(shapes, &shape{name: o.String(), template: compute(o, "$b"), compares: o.Has(op.Compares)})
+		switch other, swaps := swapped(o); {
+		case o.Has(op.Loads):
+			add("", access(o), bitsResult)
+			continue
+		case o.Has(op.Stores):
+			add("", access(o), noResult)
+			continue
+		case !swaps || other == o:
+			template, r := compute(o, "$b")
+			add("", template, r)
 		}
 		if len(o.Info().Args) == 2 && o != op.I32Sub && o != op.I64Sub {
-			shapes = append(shapes, &shape{name: o.String() + immediate, template: compute(o, "$cell.imm()"), compares: o.Has(op.Compares)})
+			template, r := compute(o, "$cell.imm()")
+			add(immediate, template, r)
 		}
 	}
 	for i, s := range shapes {
@@ -165,24 +180,36 @@ func allShapes() []*shape {
 	return shapes
 }
 
-func compute(o op.Op, second string) string {
+func compute(o op.Op, second string) (string, result) {
 	info, args := o.Info(), "$a"
 	if len(info.Args) == 2 {
 		args += ", " + second
 	}
 	if o.Has(op.Traps) {
-		return fmt.Sprintf("$v, $vTrap := op.Eval%s(%s)\nrequire $vTrap == trap.None", o.GoName(), args) + keep
+		return fmt.Sprintf("$v, $vTrap := op.Eval%s(%s)\nrequire $vTrap == trap.None", o.GoName(), args), bitsResult
 	}
 	if operator := operators[o]; operator != "" {
-		float, bits := "math.Float64frombits(%s)", "math.Float64bits($vFloat)"
-		if info.Result == op.F32 {
-			float, bits = "math.Float32frombits(uint32(%s))", "uint64(math.Float32bits($vFloat))"
-		}
-		// The conversion forbids Go to fuse the operation with the next. >= is one branch where == is two.
-		return fmt.Sprintf("$vFloat := float%s("+float+operator+float+")\nrequire $vFloat >= $vFloat\n$v := %s",
-			info.Result.String()[1:], "$a", second, bits) + keep
+		return arithmetic(info.Result, operator, second)
 	}
-	return fmt.Sprintf("$v := op.Eval%s(%s)", o.GoName(), args) + keep
+	template := fmt.Sprintf("$v := op.Eval%s(%s)", o.GoName(), args)
+	if o.Has(op.Compares) {
+		return template, truthResult
+	}
+	return template, bitsResult
+}
+
+// arithmetic converts its result, which forbids Go to fuse the operation with the next. It tests for a NaN with
+// >=, which is one branch where == is two.
+func arithmetic(typ op.Type, operator, second string) (string, result) {
+	if typ == op.F32 {
+		return fmt.Sprintf("$vFloat := float32(math.Float32frombits(uint32($a)) %s math.Float32frombits(uint32(%s)))", operator, second) +
+			"\nrequire $vFloat >= $vFloat\n$v := uint64(math.Float32bits($vFloat))", bitsResult
+	}
+	float := "$fb"
+	if second != "$b" {
+		float = "math.Float64frombits(" + second + ")"
+	}
+	return "$v := float64($fa " + operator + " " + float + ")\nrequire $v >= $v", floatResult
 }
 
 func access(o op.Op) string {
@@ -194,12 +221,12 @@ func access(o op.Op) string {
 		load, store = bytes+"[0]", bytes+"[0] = byte($b)"
 	}
 	if o.Has(op.Stores) {
-		return check + store + "\ninst.Marks.Store($vAddr)"
+		return check + store + "\nt.inst.Marks.Store($vAddr)"
 	}
 	if ones := ^uint64(0) >> (64 - 8*width); op.Extend(o, ones) != ones {
 		load = fmt.Sprintf("op.Extend(op.%s, uint64(%s))", o.GoName(), load)
 	} else {
 		load = "uint64(" + load + ")"
 	}
-	return check + "$v := " + load + keep
+	return check + "$v := " + load
 }
