@@ -27,6 +27,7 @@ var (
 	operandSyntax = regexp.MustCompile(`^([+=!]?)([#&%]*\w+)([@^?~]?)(\d*)$`)
 	targetSyntax  = regexp.MustCompile(`(\w+)(?:\(([^)]*)\))?`)
 	rolePrefixes  = [...]string{Use: "", LateUse: "+", Def: "=", EarlyDef: "!"}
+	separators    = [...]string{InReg: ":", Fixed: "@", Anywhere: "?", Reuse: "^", RegOrSlot: "~"}
 	roles         = map[string]Role{"": Use, "+": LateUse, "=": Def, "!": EarlyDef}
 	constraints   = map[string]Where{"": InReg, "@": Fixed, "?": Anywhere, "^": Reuse, "~": RegOrSlot}
 )
@@ -144,7 +145,7 @@ func (l *listing) print(r *Result) string {
 			}
 			fmt.Fprintf(&out, "\n\t%s", nameOf(l.instrs, "i", i))
 			for k, o := range l.f.OperandsOf(i) {
-				fmt.Fprintf(&out, " %s%s:%s", rolePrefixes[o.Role], nameOf(l.values, "v", o.VReg), where(r.LocsOf(l.f, i)[k]))
+				fmt.Fprintf(&out, " %s%s%s%s", rolePrefixes[o.Role], nameOf(l.values, "v", o.VReg), separators[o.Where], where(r.LocsOf(l.f, i)[k]))
 			}
 			if len(maps) > 0 && maps[0].Instr == i {
 				if len(maps[0].Slots) > 0 {
