@@ -69,7 +69,7 @@ func (a *allocator) canSeize(val *value, r reg, h halves) bool {
 	}
 	held := &a.values[a.held[r]]
 	doomed := r == val.hint && 2*val.hintFreq > a.blocks[a.block].freq || a.callComesFirst(held.next)
-	return (doomed || held.saved || held.constant) && held.reg == r && !a.isWanted(a.held[r])
+	return (doomed || held.saved || held.constant || held.reg == noReg) && !a.isWanted(a.held[r])
 }
 
 // isWanted says whether v is expected to need a register before the next call.

@@ -175,10 +175,8 @@ func (c *compiler) source(v *ir.Value) asm.Operand {
 		return c.address(v)
 	case v.Kind == ir.Const:
 		return c.pooledConstant(bitsOf(v))
-	case v.Block != c.at.Block && v.Kind != ir.Phi:
-		return c.operand(c.vreg(v).Use().Anywhere())
 	}
-	return c.use(v)
+	return c.operand(c.vreg(v).Use().RegOrSlot())
 }
 
 // sourceOrImmediate is source for an instruction that also takes an immediate.
