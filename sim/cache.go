@@ -31,7 +31,7 @@ func (c *codeCache) place(pc int32) (line int, tag int32) {
 
 func (c *codeCache) holds(pc int32) bool {
 	line, tag := c.place(pc)
-	return c.tags[line] == tag
+	return uint(line) < uint(len(c.tags)) && c.tags[line] == tag
 }
 
 func (c *codeCache) isReady(pc int32) bool { return c.holds(pc) && !c.filling }
@@ -53,8 +53,10 @@ func (c *codeCache) abandonFill() {
 }
 
 func (c *codeCache) drop(pc int32) {
-	if c.tags != nil && c.holds(pc) {
+	if c.holds(pc) {
 		line, _ := c.place(pc)
 		c.tags[line] = 0
 	}
 }
+
+func (c *codeCache) sameBlock(a, b int32) bool { return a>>c.blockBits == b>>c.blockBits }

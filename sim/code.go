@@ -17,6 +17,10 @@ type instr struct {
 	result, result2, divider slot
 	// isPlain says that only the scoreboard can delay it.
 	isPlain, takesWord, isVector bool
+	// usesNetwork says that it deals with the switch or another tile.
+	usesNetwork bool
+	// endsBlock says that it branches or is not plain, so that translated code may start after it.
+	endsBlock bool
 	// narrowA and narrowB say that the operation ignores the upper half of that operand.
 	narrowA, narrowB bool
 	width            uint8 // of a load or store
@@ -41,11 +45,9 @@ func (s *Sim) decode(in mesh.Instr) (instr, error) {
 		takesWord: in.A == mesh.Net || in.B == mesh.Net || in.C == mesh.Net,
 		isVector:  in.IsVector(),
 	}
-	switch in.Kind {
-	case mesh.Get, mesh.Put, mesh.PutMasked, mesh.Wait, mesh.Send, mesh.Receive, mesh.Sleep, mesh.Route:
-	default:
-		d.isPlain = !d.takesWord && in.Dst != mesh.Net
-	}
+	d.usesNetwork = d.takesWord || in.Dst == mesh.Net || in.Kind.IsMessage() || in.Kind == mesh.Route
+	d.isPlain = !d.usesNetwork && !d.usesDMA()
+	d.endsBlock = !d.isPlain || d.isBranch() || in.Kind == mesh.Halt
 	if in.Kind == mesh.Field {
 		pos, length, shift := in.FieldParts()
 		d.rotation, d.mask = uint8(shift-pos)%64, math.MaxUint64>>(64-min(length, 64-pos))<<shift
@@ -58,6 +60,20 @@ func (s *Sim) decode(in mesh.Instr) (instr, error) {
 	}
 	return d, nil
 }
+
+func (in *instr) usesDMA() bool {
+	return in.Kind == mesh.Get || in.Kind == mesh.Put || in.Kind == mesh.PutMasked || in.Kind == mesh.Wait
+}
+
+func (in *instr) isIndirect() bool { return in.Kind == mesh.JumpReg || in.Kind == mesh.CallReg }
+
+func (in *instr) isBranch() bool {
+	return in.Kind == mesh.Jump || in.Kind == mesh.Call || in.Kind == mesh.Check || in.isIndirect()
+}
+
+func (in *instr) isConditional() bool { return in.Guard != mesh.NoReg || in.Kind == mesh.Check }
+
+func (in *instr) predictsTaken() bool { return in.Likely || !in.isConditional() && !in.isIndirect() }
 
 func isNarrow(t op.Type) bool { return t == op.I32 || t == op.F32 || t == op.Ref }
 

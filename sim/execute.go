@@ -32,12 +32,7 @@ func (t *tile) execute(in *instr) int32 {
 	if in.UseImm {
 		b = imm
 	}
-	if in.narrowA {
-		a &= math.MaxUint32
-	}
-	if in.narrowB {
-		b &= math.MaxUint32
-	}
+	a, b = narrowed(a, in.narrowA), narrowed(b, in.narrowB)
 	if in.isVector {
 		return t.executeVector(in, a, b)
 	}
@@ -95,9 +90,16 @@ func (t *tile) execute(in *instr) int32 {
 	return t.pc + 1
 }
 
+func narrowed(v uint64, isNarrow bool) uint64 {
+	if isNarrow {
+		return v & math.MaxUint32
+	}
+	return v
+}
+
 func (t *tile) noteTrap(in *instr, trapped bool) {
 	if in.Speculative {
-		t.deferred[in.Dst] = trapped
+		t.deferred[in.Dst] = truth(trapped)
 	}
 }
 
@@ -159,7 +161,7 @@ func (t *tile) executeControl(in *instr, a, b uint64) int32 {
 	}
 	switch in.Kind {
 	case mesh.Jump, mesh.Call:
-		if !predictsTaken(in) {
+		if !in.predictsTaken() {
 			t.mispredict()
 		}
 		return in.Imm
@@ -167,7 +169,7 @@ func (t *tile) executeControl(in *instr, a, b uint64) int32 {
 		t.mispredict()
 		return codeAddress(a + uint64(int64(in.Imm)))
 	case mesh.Check:
-		if t.deferred[in.A] {
+		if t.deferred[in.A] != 0 {
 			t.mispredict()
 			return in.Imm
 		}
@@ -187,12 +189,10 @@ func (t *tile) executeControl(in *instr, a, b uint64) int32 {
 	return next
 }
 
-func predictsTaken(in *instr) bool { return in.Likely || in.Guard == mesh.NoReg }
-
 // codeAddress narrows the target of an indirect jump, without making a bad one good.
 func codeAddress(target uint64) int32 { return int32(min(target, math.MaxInt32)) }
 
-var zeroes [memoryPadding]byte
+var zeroes [16]byte
 
 // access finds the bytes of a load or store, or faults. A speculative load outside the memory finds zeroes.
 func (t *tile) access(in *instr, address uint64) (bytes []byte, ok bool) {

@@ -10,30 +10,40 @@ package sim
 // lead, and so on down the chain: all that work comes before the lead's next instruction in any order. Everything
 // else is left behind, and catches up when the DRAM is needed or the run ends.
 
-// FastAvailable reports whether this computer can run the fast engine.
-func FastAvailable() bool { return true }
-
 type fastEngine struct {
 	*Sim
-	// horizon is a cycle that the lead's next stop cannot come before.
-	horizon int64
+	tuning tuning
+	host   host
+
+	// spots and entries are indexed by address. readers has the translations that rely on each block of addresses.
+	spots   []spot
+	entries []uint64
+	readers map[int32][]*translation
+	exits   []regionExit
+
+	// frozen is the gang, if any, whose crew's structures are as its code left them at frozenAt.
+	frozen   *gang
+	frozenAt *point
+	silence  silence
+	// looked is the lead's count of instructions when it last looked for a gang, which it does once for each.
+	looked int64
+	cut    cut
 }
 
-func newFastEngine(s *Sim) *fastEngine { return &fastEngine{Sim: s} }
-
-func (e *fastEngine) close() {}
-
-func (e *fastEngine) forget(int32) {}
+func newFastEngine(s *Sim) *fastEngine {
+	return &fastEngine{Sim: s, tuning: usualTuning, readers: map[int32][]*translation{}, exits: make([]regionExit, noExit+1), looked: -1}
+}
 
 // window bounds how far the lead gets ahead, and so how many messages can pile up behind it.
 const window = 1 << 20
 
 func (e *fastEngine) run() {
+	e.grow()
 	lead := &e.tiles[0].part
 	for start := e.now; start < e.limit; start += window {
-		e.horizon = start
+		e.silence = unexamined
 		for e.unblock(lead, start+window, 0) && lead.due < min(e.limit, start+window) {
-			e.runPart(lead, start+window)
+			e.runPart(lead, start+window, nil)
 		}
 		e.catchUp(start + window)
 		if e.isDeadlocked() {
@@ -48,10 +58,15 @@ func (e *fastEngine) run() {
 	}
 }
 
-// runPart gives a part a turn that ends with the cycle before end.
-func (e *fastEngine) runPart(p *part, end int64) {
+// runPart gives a part a turn that ends with the cycle before end, or when it has woken a waiter that is not nil.
+func (e *fastEngine) runPart(p *part, end int64, waiter *part) {
 	e.until = min(end, e.limit)
-	for p.blocker == nil && p.step() {
+	if p.tile != nil {
+		e.runTile(p.tile, waiter)
+		e.thaw()
+		return
+	}
+	for (waiter == nil || waiter.blocker != nil) && p.router.step() {
 	}
 }
 
@@ -59,7 +74,6 @@ func (e *fastEngine) runPart(p *part, end int64) {
 // The lead waits for the part, through depth others.
 func (e *fastEngine) unblock(p *part, end int64, depth int) bool {
 	for p.blocker != nil {
-		e.horizon = max(e.horizon, p.clock)
 		switch q := p.blocker; {
 		case q == &e.dram.part:
 			if q.due >= min(end, e.limit) {
@@ -72,12 +86,7 @@ func (e *fastEngine) unblock(p *part, end int64, depth int) bool {
 		case q.due >= min(end, e.limit):
 			return false
 		default:
-			e.until = min(end, e.limit)
-			for p.blocker != nil && q.blocker == nil && q.step() {
-			}
-			if q.clock < e.horizon {
-				e.runPart(q, e.horizon)
-			}
+			e.runPart(q, end, p)
 		}
 	}
 	return true
@@ -91,7 +100,7 @@ func (e *fastEngine) catchUp(end int64) {
 		case e.sweep() < end:
 			for i := 0; i < len(e.awake); i++ {
 				if p := e.awake[i]; p.due < end {
-					e.runPart(p, end)
+					e.runPart(p, end, nil)
 				}
 			}
 		case e.dram.due < end:

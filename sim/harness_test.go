@@ -16,6 +16,9 @@ type rig struct {
 	dram   []byte // segment 0
 }
 
+// eagerTuning translates code at once, so that even short programs run translated.
+var eagerTuning = tuning{patience: 1}
+
 func newRig(t testing.TB, m mesh.Machine, o Options, source string) *rig {
 	t.Helper()
 	a, err := mesh.Assemble(strings.ReplaceAll(source, "|", "\n"), mesh.AsmOptions{})
@@ -24,6 +27,9 @@ func newRig(t testing.TB, m mesh.Machine, o Options, source string) *rig {
 	}
 	r := &rig{Sim: New(m, o), t: t, labels: a.Labels, dram: make([]byte, 1<<15)}
 	t.Cleanup(r.Close)
+	if _, isTest := t.(*testing.T); isTest && r.fast != nil {
+		r.fast.tuning, r.fast.host.check = eagerTuning, r.must
+	}
 	r.must(m.Validate())
 	r.must(r.AppendTile(a.Tile))
 	r.must(r.AppendSwitch(a.Switch))

@@ -54,13 +54,22 @@ func (t *tile) send(in *instr, to uint64) int32 {
 		return t.refuse("there is no tile %d", to)
 	}
 	receiver := &s.tiles[to]
-	m := message{arrival: t.clock + int64(s.machine.Travel(receiver.x-t.x, receiver.y-t.y)), length: in.Imm}
+	m := message{arrival: t.clock + t.travelTo(receiver), length: in.Imm}
 	copy(m.words[:in.Imm], t.regs[in.B:])
-	box := receiver.mailboxFrom(t.number)
-	box.messages = append(box.messages, m)
+	t.post(receiver, &m)
 	t.linkFree = t.clock + int64(in.Imm)
-	t.signal(&receiver.part)
 	return t.pc + 1
+}
+
+func (t *tile) post(receiver *tile, m *message) {
+	box := receiver.mailboxFrom(t.number)
+	box.messages = append(box.messages, *m)
+	t.sim.messages++
+	t.signal(&receiver.part)
+}
+
+func (t *tile) travelTo(receiver *tile) int64 {
+	return int64(t.sim.machine.Travel(receiver.x-t.x, receiver.y-t.y))
 }
 
 func (t *tile) awaitMessage(in *instr, why cause) bool {
@@ -86,5 +95,6 @@ func (t *tile) receive(in *instr, from uint64) int32 {
 	// The tile is occupied until the last word is in, so the scoreboard need not hold the further registers.
 	copy(t.regs[in.Dst:], m.words[:m.length])
 	box.discardFirst()
+	t.sim.messages--
 	return t.pc + 1
 }

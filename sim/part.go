@@ -38,6 +38,16 @@ func (p *part) String() string {
 	return fmt.Sprintf("tile %d,%d", p.x, p.y)
 }
 
+// index numbers all tiles and switches together.
+func (p *part) index() int { return 2*p.number + int(truth(p.router != nil)) }
+
+func (p *part) codeCache() *codeCache {
+	if p.router != nil {
+		return &p.router.cache
+	}
+	return &p.tile.cache
+}
+
 // describe shows an address of the part's code space, with the instruction there.
 func (p *part) describe(pc int32) string {
 	switch {

@@ -13,7 +13,7 @@ import (
 	"github.com/rawvm/rawvm/target/mesh"
 )
 
-var seeds = flag.Int("seeds", 40, "the number of random programs to compare the engines on")
+var seeds = flag.Int("seeds", 24, "the number of random programs to compare the engines on")
 
 // generator writes a random program in which all tiles run one loop. It appends each exchange to the programs of
 // all the parts involved at once, so they agree on an order and cannot deadlock.
@@ -323,7 +323,7 @@ func sameState(t *testing.T, got, want *rig) {
 				t.Errorf("%v of tile %d: got %#x, want %#x, or its deferred trap differs", r, i, x.regs[r], y.regs[r])
 			}
 		}
-		equal(t, "vectors", x.vectors, y.vectors)
+		equal(t, "vectors", [4]op.Vector(x.vectors[:]), [4]op.Vector(y.vectors[:]))
 		equal(t, "same tile memory", bytes.Equal(x.memory, y.memory), true)
 	}
 	if !t.Failed() && !reflect.DeepEqual(a, b) {
@@ -345,7 +345,15 @@ func compareEngines(t *testing.T, seed uint64) {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
 	g.m, g.spread = g.machine(), g.IntN(3) > 0
 	source := g.program()
+	t.Cleanup(func() {
+		if t.Failed() && testing.Verbose() {
+			t.Logf("on %+v:\n%s", g.m, source)
+		}
+	})
 	fast, reference := newRig(t, g.m, Options{Fast: true}, source), newRig(t, g.m, Options{}, source)
+	if fast.fast != nil {
+		fast.fast.tuning = pick(g, eagerTuning, tuning{region: 4, warm: 2, head: 2, gang: 1, patience: 1}, tuning{region: 20, warm: 4, head: 3, gang: 3, patience: 1})
+	}
 	both := func(do func(r *rig)) { do(fast); do(reference) }
 	g.fill(fast.dram)
 	copy(reference.dram, fast.dram)

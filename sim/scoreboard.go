@@ -35,6 +35,25 @@ func (b *scoreboard) earliest(in *instr, enabled bool) int64 {
 	return max(b[in.Guard], b[in.A], b[in.B], b[in.C], b[in.divider], inOrder)
 }
 
+// hazards yields each slot that an instruction waits for if its guard holds, the guard first, and by how many cycles
+// the instruction may precede the slot's being free.
+func (in *instr) hazards(yield func(s slot, lead int64) bool) {
+	some := func(first slot, count int32, lead int64) bool {
+		for s := first; first != noSlot && first != slot(mesh.Net) && s < first+slot(count); s++ {
+			if !yield(s, lead) {
+				return false
+			}
+		}
+		return true
+	}
+	count, lead := int32(1), int64(in.latency)-1
+	if in.Kind.IsMessage() {
+		count = in.Imm
+	}
+	_ = some(slot(in.Guard), 1, 0) && some(slot(in.A), 1, 0) && some(slot(in.B), count, 0) && some(slot(in.C), 1, 0) &&
+		some(in.divider, 1, 0) && some(in.result, count, lead) && some(in.result2, 1, lead)
+}
+
 // issue marks what an instruction that issues in the cycle keeps busy, and returns until when.
 func (b *scoreboard) issue(in *instr, cycle int64) int64 {
 	done := cycle + int64(in.latency)

@@ -30,7 +30,10 @@ type Sim struct {
 	machine  mesh.Machine
 	tiles    []tile
 	switches []router
+	fifos    []fifo
 	dram     dram
+	// messages counts those that have been sent and not received.
+	messages int
 
 	code       []instr
 	switchCode []route
@@ -158,7 +161,10 @@ func (s *Sim) Start(tile int, pc int32) {
 // Reset switches off every tile but keep and abandons its transfers, halts every switch, and empties both
 // networks. Registers, memories and instruction caches keep their contents.
 func (s *Sim) Reset(keep int) {
-	s.stops = s.stops[:0]
+	s.stops, s.messages = s.stops[:0], 0
+	for i := range s.fifos {
+		s.fifos[i].empty()
+	}
 	s.dram.abandonAllBut(&s.tiles[keep].part)
 	for i := range s.tiles {
 		t := &s.tiles[i]

@@ -10,6 +10,7 @@ type fifo struct {
 	head, tail, length int
 	producer, consumer *part
 	words              uint64 // ever pushed
+	number             int    // in sim.fifos
 }
 
 type fifoSlot struct {
@@ -56,16 +57,20 @@ func (f *fifo) pop(cycle int64) uint64 {
 	return slot.word
 }
 
+func (f *fifo) empty() {
+	clear(f.slots)
+	f.head, f.tail, f.length = 0, 0, 0
+}
+
 // connect makes the links: two between each tile and its switch, and two between neighbouring switches.
 func (s *Sim) connect() {
 	m := &s.machine
-	fifos := make([]fifo, int(mesh.NumLinks)*len(s.tiles))
-	slots := make([]fifoSlot, m.FIFODepth*len(fifos))
+	s.fifos = make([]fifo, 0, int(mesh.NumLinks)*len(s.tiles))
+	slots := make([]fifoSlot, m.FIFODepth*cap(s.fifos))
 	link := func(from, to *part) *fifo {
-		f := &fifos[0]
-		*f = fifo{slots: slots[:m.FIFODepth], producer: from, consumer: to}
-		fifos, slots = fifos[1:], slots[m.FIFODepth:]
-		return f
+		n := len(s.fifos)
+		s.fifos = append(s.fifos, fifo{slots: slots[n*m.FIFODepth:][:m.FIFODepth], producer: from, consumer: to, number: n})
+		return &s.fifos[n]
 	}
 	for i := range s.tiles {
 		t, r := &s.tiles[i], &s.switches[i]
@@ -162,16 +167,6 @@ func (r *router) reset() {
 	r.halt()
 	r.clock = min(r.clock, r.sim.now)
 	r.cache.abandonFill()
-	empty := func(f *fifo) {
-		clear(f.slots)
-		f.head, f.tail, f.length = 0, 0, 0
-	}
-	empty(r.in[mesh.Tile])
-	for _, f := range r.out {
-		if f != nil {
-			empty(f)
-		}
-	}
 }
 
 // awaitFrom waits until a cycle that another part supplies, and reports whether that comes within the switch's turn.

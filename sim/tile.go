@@ -35,7 +35,7 @@ type tile struct {
 	// regs is indexed by mesh.Reg. NoReg reads as zero, and Net holds the word just taken or about to be sent.
 	regs     [256]uint64
 	vectors  [mesh.MaxVectorRegs]op.Vector
-	deferred [mesh.P0]bool
+	deferred [mesh.P0]uint64 // 0 or 1
 	ready    scoreboard
 	// quiet is a cycle from which no slot of the scoreboard is busy.
 	quiet int64
@@ -48,6 +48,12 @@ type tile struct {
 	linkFree int64
 	inbox    []mailbox // by sender
 	dma      dma
+
+	// For translated code: sim.until, and where the host code for each address starts.
+	until   int64
+	entries []uint64
+	// For a gang that the tile leads: the entry to start at, and how often its code has gone round.
+	gangEntry, laps int64
 }
 
 func (t *tile) init(s *Sim, number int) {
@@ -56,8 +62,9 @@ func (t *tile) init(s *Sim, number int) {
 	t.switchOff()
 }
 
-// memoryPadding is zeroes after a tile's memory, which translated speculative loads read when they miss it.
-const memoryPadding = 16
+// memoryPadding follows a tile's memory. It takes the loads that translated code must not really make, which find
+// zeroes in its first half, and likewise the stores.
+const memoryPadding = 2 * len(zeroes)
 
 func (t *tile) allocate() {
 	if t.memory == nil {
@@ -89,6 +96,12 @@ func (t *tile) settle() {
 		t.stalls[t.waiting] += lag
 		t.clock += lag
 	}
+}
+
+// balance charges one cause with the cycles that translated code has not accounted for.
+func (t *tile) balance(why cause) {
+	s := &t.stalls
+	s[why] += t.clock - t.instructions - s[operandStall] - s[branchStall] - s[networkStall] - s[memoryStall] - s[codeStall] - s[idleStall]
 }
 
 // step issues the next instruction, if the tile gets past each thing that can delay it before its turn ends. If not,
@@ -208,10 +221,14 @@ func (t *tile) awaitOutside(in *instr) bool {
 
 // occupy accounts for an instruction that holds the tile for more than a cycle.
 func (t *tile) occupy(in *instr) {
-	t.resume, t.resumeCause = t.clock+int64(in.occupancy), networkStall
+	t.resume, t.resumeCause = t.clock+int64(in.occupancy), in.occupancyCause()
+}
+
+func (in *instr) occupancyCause() cause {
 	if in.isVector {
-		t.resumeCause = operandStall
+		return operandStall
 	}
+	return networkStall
 }
 
 func (t *tile) mispredict() {

@@ -1,0 +1,284 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/rawvm/rawvm/target/mesh"
+)
+
+// A region is hot code that one tile runs by itself, from one entry up to wherever it communicates, calls or grows cold.
+//
+// It is planned as a graph whose nodes are an instruction together with the state of the scoreboard before it. Every
+// stall is then a constant of an edge. An instruction that is reached in two states gets two nodes, but states
+// converge within a few instructions, since they hold only the slots that could still delay something.
+
+// pending is a scoreboard as a region knows it: the few slots that matter, in order, and how long each stays busy.
+type pending [6]struct {
+	slot   slot
+	cycles uint8
+}
+
+type state struct {
+	pc      int32
+	pending pending
+}
+
+// ending is how a region ends before an instruction, if it does.
+type ending uint8
+
+const (
+	goesOn  ending = iota
+	chains         // to the region that starts there, or to Go if there is none
+	steps          // Go is to step the instruction
+	isUnmet        // like steps, but only because the instruction has never run
+)
+
+type node struct {
+	state
+	ending ending
+	// ways[0] is for an instruction whose guard holds, or a Check that jumps. ways[1] is the other case, if that takes
+	// a branch in host code.
+	ways  []way
+	preds int
+	// isHead says that a loop comes back to the node, and isOpen that planning has not yet left it.
+	isHead, isOpen bool
+	// span bounds the cycles from here to the next head or ending.
+	span int64
+}
+
+type way struct {
+	cycles, penalty int64
+	odds            float32
+	to              *node // nil after an indirect jump
+}
+
+const (
+	// maxNodes bounds a region, and overtime is how much further it may go to let results arrive.
+	maxNodes, overtime = 700, 8
+	// maxRepeat is how far a region goes through code that another has, before it looks for a place to end.
+	maxRepeat = 16
+)
+
+type regionPlan struct {
+	reader
+	engine *fastEngine
+	entry  int32
+	nodes  map[state]*node
+	// open counts for each address the nodes that are open.
+	open map[int32]int
+	// loopEnds has the last address of the loop that starts at each key.
+	loopEnds map[int32]int32
+	board    scoreboard
+}
+
+// course is what planning knows about the way by which it came to an instruction.
+type course struct {
+	repeated int
+	// leaving is not zero once the region is to end as soon as it can, and counts the instructions since.
+	leaving         int
+	isUnmet, inStub bool
+}
+
+func (e *fastEngine) planRegion(entry int32) (*regionPlan, *node) {
+	p := &regionPlan{
+		reader: newReader(e.Sim), engine: e, entry: entry,
+		nodes: map[state]*node{}, open: map[int32]int{}, loopEnds: map[int32]int32{},
+	}
+	root := p.visit(state{pc: entry}, course{})
+	root.measure()
+	return p, root
+}
+
+// canTranslate reports whether a region can hold an instruction. It can hold a Wait that finds nothing to wait for.
+func canTranslate(in *instr) bool {
+	return in != nil && (in.isPlain || in.Kind == mesh.Wait) && in.Kind != mesh.Halt && (in.Kind != mesh.Check || in.Guard == mesh.NoReg)
+}
+
+func (p *regionPlan) visit(s state, c course) *node {
+	if n := p.nodes[s]; n != nil {
+		n.preds++
+		n.isHead = n.isHead || n.isOpen
+		return n
+	}
+	n := &node{state: s, preds: 1}
+	if c.leaving > 0 || len(p.nodes) > 0 && p.shouldEnd(s.pc, &c) {
+		c.leaving++
+	}
+	switch {
+	case c.isUnmet || uint(s.pc) >= uint(len(p.engine.spots)):
+		n.ending = isUnmet
+	case c.leaving > 0 && s.pending == pending{}:
+		n.ending = chains
+	case c.leaving > overtime:
+		n.ending = steps
+	}
+	if n.ending != goesOn {
+		return n
+	}
+	in := p.at(s.pc)
+	outcomes, ok := p.outcomes(s, in)
+	if !ok {
+		n.ending = steps
+		return n
+	}
+
+	p.nodes[s], n.isOpen = n, true
+	p.open[s.pc]++
+	n.ways = make([]way, len(outcomes))
+	for i, o := range outcomes {
+		n.ways[i] = o.way
+	}
+	p.weigh(n, in, outcomes)
+	for _, i := range n.hottestFirst() {
+		if o := outcomes[i]; !o.isIndirect {
+			n.ways[i].to = p.visit(o.next, p.steer(c, s.pc, in, o.next.pc))
+		}
+	}
+	p.open[s.pc]--
+	n.isOpen = false
+	return n
+}
+
+// shouldEnd decides whether the region is to end before an instruction. Only a loop is worth translating twice.
+func (p *regionPlan) shouldEnd(pc int32, c *course) bool {
+	e := p.engine
+	if len(p.nodes) >= maxNodes || uint(pc) >= uint(len(e.spots)) {
+		return true
+	}
+	if !e.spots[pc].isTranslated || p.open[pc] > 0 || pc >= p.entry && pc <= e.spots[p.entry].loopEnd {
+		return false
+	}
+	c.repeated++
+	return e.spots[pc].loopEnd != 0 || e.spots[pc].region != nil || c.repeated > maxRepeat && pc%maxRepeat == 0
+}
+
+// steer gives the course from an instruction to the next.
+func (p *regionPlan) steer(c course, pc int32, in *instr, next int32) course {
+	if !in.isBranch() {
+		return c
+	}
+	if next <= pc && p.open[next] > 0 {
+		p.loopEnds[next] = max(p.loopEnds[next], pc)
+	}
+	heat := p.engine.heatAt(next)
+	if in.isConditional() && heat == 0 {
+		c.isUnmet = true
+	}
+	// A callee has its own region, but a stub on the way to it does not need one.
+	calls := next != pc+1 && in.Kind == mesh.Call || c.inStub
+	c.inStub = calls && p.isStub(next)
+	if calls && !c.inStub || in.isConditional() && heat < p.engine.tuning.warm {
+		c.leaving = max(c.leaving, 1)
+	}
+	return c
+}
+
+func (p *regionPlan) isStub(pc int32) bool {
+	code := p.sim.code
+	return uint(pc) < uint(len(code)) && code[pc].Kind == mesh.Jump && code[pc].Guard == mesh.NoReg
+}
+
+// weigh estimates the odds of a node's ways.
+func (p *regionPlan) weigh(n *node, in *instr, outcomes []outcome) {
+	n.ways[0].odds = 1
+	if len(outcomes) == 1 {
+		return
+	}
+	weights := [2]float32{1, 1}
+	if in.isBranch() {
+		// A successor may have other ways into it, so its heat only tells when it is the colder one.
+		weights[truth(!in.predictsTaken())] = 4
+		if !in.isIndirect() {
+			for i, o := range outcomes {
+				weights[i] *= float32(min(p.engine.heatAt(o.next.pc), p.engine.tuning.region/2) + 1)
+			}
+		}
+	}
+	n.ways[0].odds = weights[0] / (weights[0] + weights[1])
+	n.ways[1].odds = 1 - n.ways[0].odds
+}
+
+func (n *node) hottestFirst() []int {
+	if len(n.ways) == 2 && n.ways[1].odds > n.ways[0].odds {
+		return []int{1, 0}
+	}
+	return []int{0, 1}[:len(n.ways)]
+}
+
+// outcome is one way in which an instruction can go.
+type outcome struct {
+	way
+	next       state
+	isIndirect bool
+}
+
+// outcomes gives the ways of an instruction, or reports that the region cannot hold it in this state.
+func (p *regionPlan) outcomes(s state, in *instr) ([]outcome, bool) {
+	if !canTranslate(in) {
+		return nil, false
+	}
+	first, ok := p.issue(s, in, true, in.isBranch())
+	if !ok || !in.isConditional() {
+		return []outcome{first}, ok
+	}
+	second, ok := p.issue(s, in, in.Kind == mesh.Check, false)
+	if first == second && canSelect(in) {
+		return []outcome{first}, ok
+	}
+	return []outcome{first, second}, ok
+}
+
+// issue applies the rules of tile.step at translation time.
+func (p *regionPlan) issue(s state, in *instr, enabled, jumps bool) (o outcome, ok bool) {
+	slots := make([]slot, 0, len(s.pending)+3)
+	for _, busy := range s.pending {
+		if busy.slot != noSlot {
+			p.board[busy.slot], slots = int64(busy.cycles), append(slots, busy.slot)
+		}
+	}
+	cycle := max(0, p.board.earliest(in, enabled))
+	o.cycles, o.next.pc = cycle+1, s.pc+1
+	if enabled {
+		p.board.issue(in, cycle)
+		slots = append(slots, in.result, in.result2, in.divider)
+		o.cycles = cycle + int64(in.occupancy)
+	}
+	if in.isBranch() && jumps != in.predictsTaken() {
+		o.penalty = int64(p.sim.machine.BranchPenalty)
+		o.cycles += o.penalty
+	}
+	if jumps {
+		o.next.pc, o.isIndirect = in.Imm, in.isIndirect()
+	}
+
+	slices.Sort(slots)
+	kept := 0
+	for _, slot := range slots {
+		left := p.board[slot] - o.cycles
+		p.board[slot] = 0
+		if left > 0 && (o.isIndirect || p.matters(slot, left, o.next.pc)) {
+			if kept < len(o.next.pending) {
+				o.next.pending[kept].slot, o.next.pending[kept].cycles = slot, uint8(left)
+			}
+			kept++
+		}
+	}
+	return o, kept == 0 || kept <= len(o.next.pending) && !o.isIndirect
+}
+
+// measure works out the spans.
+func (n *node) measure() {
+	if n.span != 0 {
+		return
+	}
+	n.span = 1
+	for _, w := range n.ways {
+		cycles := w.cycles
+		if w.to != nil {
+			if w.to.measure(); !w.to.isHead {
+				cycles += w.to.span
+			}
+		}
+		n.span = max(n.span, cycles)
+	}
+}
