@@ -103,17 +103,28 @@ func (l *Live) StartsBlock(pc uint32) bool { return l.starts[l.block[pc]] == pc 
 // Threaded reports whether the instruction at pc is a Jump to a loop that opens with a Switch on a slot that was
 // set to a constant just before. If so, it gives the pc that the Switch will choose.
 func (l *Live) Threaded(pc uint32) (uint32, bool) {
-	code := l.f.Code
-	jump := &code[pc]
-	if jump.Kind != Jump || l.StartsBlock(pc) || code[jump.Imm].Kind != Loop {
+	if l.StartsBlock(pc) {
 		return 0, false
 	}
-	set, dispatch := &code[pc-1], &code[jump.Imm+1]
+	table, entry, ok := l.f.Dispatch(pc)
+	if !ok {
+		return 0, false
+	}
+	return l.f.Switches[table][entry], true
+}
+
+// Dispatch gives the entry of Switches[table] that is chosen when the instruction before pc sets the index of a
+// Switch that opens a loop, and the one at pc jumps to that loop. Other jumps may lead straight to pc.
+func (f *Func) Dispatch(pc uint32) (table, entry uint32, ok bool) {
+	jump := &f.Code[pc]
+	if jump.Kind != Jump || pc == 0 || f.Code[jump.Imm].Kind != Loop {
+		return 0, 0, false
+	}
+	set, dispatch := &f.Code[pc-1], &f.Code[jump.Imm+1]
 	if set.Kind != Const || dispatch.Kind != Switch || dispatch.A != set.Dst {
-		return 0, false
+		return 0, 0, false
 	}
-	targets := l.f.Switches[dispatch.C]
-	return targets[min(set.Imm, uint64(len(targets)-1))], true
+	return dispatch.C, uint32(min(set.Imm, uint64(len(f.Switches[dispatch.C])-1))), true
 }
 
 func (l *Live) findBlocks() {
