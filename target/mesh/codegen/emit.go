@@ -155,7 +155,7 @@ func (e *emitter) instr(in *instr, locs []regalloc.Loc, b, next *block) {
 		if e.inverted[in.dst] {
 			m.Dst, m.Dst2 = mesh.P0, m.Dst
 		}
-		if m.Kind != mesh.Move || m.Dst != m.A {
+		if m.Kind != mesh.Move || m.Dst != m.A || m.Dst == mesh.Net {
 			e.put(m)
 		}
 	case cachedLoad, cachedStore:

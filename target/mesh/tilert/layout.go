@@ -22,7 +22,7 @@ const (
 	framePlace      = 16 // in the ring
 	frameDirty      = 20
 	frameAged       = 21
-	FrameData       = 24
+	FrameData       = 32
 	frameBytes      = FrameData + LineBytes
 )
 
@@ -108,9 +108,9 @@ func newLayout(m *mesh.Machine) Layout {
 	l.StackMiddle = (l.StackLow + l.StackEnd) / 2
 
 	l.spare, l.ring = l.StackEnd, l.StackEnd+4
-	count := (int32(m.DataMemory) - l.spare - 8) / (frameBytes + 4)
+	count := (int32(m.DataMemory) - l.spare - 16) / (frameBytes + 4)
 	l.ringEnd = l.spare + 4*count
-	l.frames = (l.ringEnd + 7) &^ 7
+	l.frames = (l.ringEnd + 15) &^ 15
 	return l
 }
 
