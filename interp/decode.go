@@ -143,7 +143,7 @@ func (d *decoder) control(c *cell, in *bytecode.Instr) {
 			}
 		}
 	case bytecode.JumpIf, bytecode.JumpIfZero:
-		c.code, c.x, c.y = codeBranch, d.jumpTo(in.Imm), distance(d, &d.profile.Branches[in.C])
+		c.code, c.b, c.x, c.y = codeBranch, 0, d.jumpTo(in.Imm), distance(d, &d.profile.Branches[in.C])
 		if int(in.Imm) < d.pc {
 			c.code = codeBranchBack
 		}
