@@ -142,14 +142,14 @@ func (c *Compiler) eligible(s *site) bool {
 
 // postpone reports whether a hot loop had better wait, and if so moves its limit.
 func (c *Compiler) postpone(s *site, threshold uint64) bool {
-	arrivals, trips := c.count(s), c.planner.Trips(s.of.code.Index, s.loop)
+	arrivals, trips := c.count(s), c.planner.Trips(s.of.code, s.loop)
 	wait := func(more uint64) bool {
 		c.setLimit(s, arrivals+min(more, never-arrivals))
 		return true
 	}
 	if trips < arrivals && trips-s.lastTrips < threshold && !s.credited {
 		c.logf(s, "waits: only %d of its %d trips went backwards", trips, arrivals)
-		return wait(max(threshold, arrivals/2))
+		return wait(max(threshold, arrivals))
 	}
 	outer := s.outer()
 	entries := c.count(outer)
@@ -159,8 +159,10 @@ func (c *Compiler) postpone(s *site, threshold uint64) bool {
 	if outer.phase == refused || entries-s.lastOuter < 2 || !c.allowed(outer) {
 		return false
 	}
+	if s.lastOuter == 0 {
+		c.logf(s, "waits: %v repeats too", outer)
+	}
 	s.lastTrips, s.lastOuter = trips, entries
-	c.logf(s, "waits: %v repeats too", outer)
 	c.credit(outer, 0)
 	return wait(threshold)
 }
@@ -219,8 +221,11 @@ func (c *Compiler) Left(code target.Code, snapshot *ir.Snapshot) {
 	}
 	c.stats.Deopts++
 	r.record.Deopts++
-	for _, frame := range snapshot.Frames {
-		c.function(frame.Func).rebuilds++
+	for i, frame := range snapshot.Frames {
+		// A loop region's own frame came from the interpreter, and has been counted.
+		if i > 0 || s.loop == region.WholeFunction {
+			c.function(frame.Func).rebuilds++
+		}
 	}
 	if s.installed == r && r.record.Deopts >= r.patience {
 		at := snapshot.Innermost()

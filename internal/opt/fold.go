@@ -16,10 +16,10 @@ func Fold(f *ir.Func) {
 		for _, v := range b.Values {
 			c.rewrite(v)
 			c.at = v
-			if by := c.fold(v); by != nil {
-				c.set(v, by)
-			} else {
+			if by := c.fold(v); by == nil {
 				c.out = append(c.out, v)
+			} else if by != v {
+				c.set(v, by)
 			}
 		}
 		b.Values = append(b.Values[:0], c.out...)
@@ -41,11 +41,11 @@ type folder struct {
 // maxRuleDepth bounds how far one rule's result is folded by others.
 const maxRuleDepth = 8
 
-// fold returns what replaces v, or nil to keep it, perhaps changed.
+// fold returns what replaces v, which is v if it has moved, or nil to keep it in place, perhaps changed.
 func (c *folder) fold(v *ir.Value) *ir.Value {
 	switch v.Kind {
 	case ir.Const:
-		return c.constant(v.Type, op.Vector{Lo: v.Imm, Hi: v.ImmHigh})
+		return c.constants.Adopt(v)
 	case ir.Compute:
 		return c.foldCompute(v)
 	case ir.Select:
@@ -65,13 +65,6 @@ func (c *folder) fold(v *ir.Value) *ir.Value {
 		}
 	}
 	return nil
-}
-
-func (c *folder) constant(t op.Type, bits op.Vector) *ir.Value {
-	if t == op.V128 {
-		return c.constants.Vector(bits)
-	}
-	return c.constants.Get(t, bits.Lo)
 }
 
 // integer is a constant of an integer type, from bits that may reach beyond it.
@@ -108,7 +101,7 @@ func (c *folder) evaluate(v *ir.Value) *ir.Value {
 		args[i] = op.Vector{Lo: a.Imm, Hi: a.ImmHigh}
 	}
 	if v.Op.Has(op.Vectors) {
-		return c.constant(v.Type, op.EvalVector(v.Op, args[0], args[1], args[2], uint8(v.Imm)))
+		return c.constants.Wide(v.Type, op.EvalVector(v.Op, args[0], args[1], args[2], uint8(v.Imm)))
 	}
 	result, failure := op.Eval(v.Op, args[0].Lo, args[1].Lo)
 	if failure != trap.None {

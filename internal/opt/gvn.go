@@ -171,17 +171,16 @@ func disjoint(w, r *ir.Value) bool {
 
 // lookUp returns a twin of v that dominates it, or else enters v in the table.
 func (n *numberer) lookUp(v *ir.Value, at version) *ir.Value {
-	const multiplier = 0x9e3779b97f4a7c15
 	args := significant(v)
-	hash := (uint64(v.Kind) | uint64(v.Op)<<8 | uint64(v.Index)<<24 ^ uint64(at)<<40) * multiplier
-	hash = (bits.RotateLeft64(hash, 29) ^ v.Imm ^ bits.RotateLeft64(v.ImmHigh, 17)) * multiplier
+	hash := ir.Mix(uint64(v.Kind)|uint64(v.Op)<<8|uint64(v.Index)<<24, uint64(at)<<32)
+	hash = ir.Mix(ir.Mix(hash, v.Imm), v.ImmHigh)
 	for _, a := range args {
 		if a != nil {
-			hash = (bits.RotateLeft64(hash, 29) ^ uint64(a.ID)) * multiplier
+			hash = ir.Mix(hash, uint64(a.ID))
 		}
 	}
 	mask := uint64(len(n.table) - 1)
-	for i := hash >> 32 & mask; ; i = (i + 1) & mask {
+	for i := hash & mask; ; i = (i + 1) & mask {
 		entry := &n.table[i]
 		if w := entry.value; w != nil {
 			if entry.at != at || w.Kind != v.Kind || w.Op != v.Op || w.Type != v.Type || w.Index != v.Index ||

@@ -256,7 +256,7 @@ func (f *frame) instruction(in *bytecode.Instr) {
 	case bytecode.Const:
 		s[in.Dst] = f.constants.Get(in.Type, in.Imm)
 	case bytecode.ConstVector:
-		s[in.Dst] = f.constants.Vector(f.code.Vectors[in.Imm])
+		s[in.Dst] = f.constants.Wide(op.V128, f.code.Vectors[in.Imm])
 	case bytecode.Move:
 		s[in.Dst] = s[in.A]
 	case bytecode.Compute:

@@ -97,10 +97,11 @@ func (g *graph) threadJumps() {
 	for i := range g.blocks {
 		b := &g.blocks[i]
 		if _, ok := g.live.Threaded(b.end - 1); ok {
+			_, index, _ := g.code.Dispatch(b.end - 1)
 			e := &g.edges[b.firstEdge]
 			dispatch := &g.blocks[e.to]
 			dispatch.dispatches = true
-			entry := dispatch.entry(g.code.Code[b.end-2].Imm)
+			entry := dispatch.entry(uint64(index))
 			*e = edge{to: g.edges[entry].to, bypassed: e.to, entry: entry}
 		}
 	}

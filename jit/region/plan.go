@@ -91,18 +91,32 @@ func (p *Planner) count(fn uint32) (*survey, error) {
 	return count(p.graphs[fn], p.profile(fn)), nil
 }
 
-// Trips is how often a loop of a function that has run came round. For a dispatch loop, which every jump goes
-// through, that counts only the jumps that lead backwards.
-func (p *Planner) Trips(fn uint32, loop int32) uint64 {
-	arrivals := p.profile(fn).Trips[loop]
-	if code, err := p.program.Func(fn); err != nil || code.Code[code.Loops[loop].Header+1].Kind != bytecode.Switch {
-		return arrivals
+// Trips is how often a loop of a function that has run came round. A dispatch loop that only constants steer
+// stands for the cycles inside it, so there it counts the arrivals at cases that some jump goes back to. It is
+// asked of many functions that are never compiled, and so needs no graph.
+func (p *Planner) Trips(code *bytecode.Func, loop int32) uint64 {
+	profile, l := p.profile(code.Index), &code.Loops[loop]
+	dispatch := &code.Code[l.Header+1]
+	if !p.thread || dispatch.Kind != bytecode.Switch {
+		return profile.Trips[loop]
 	}
-	s, err := p.count(fn)
-	if err != nil || !s.blocks[s.headers[loop]].dispatches {
-		return arrivals
+	trips, counted := uint64(0), map[uint32]bool{}
+	for pc := l.Header + 1; pc < l.End; pc++ {
+		in := &code.Code[pc]
+		if in.Imm != uint64(l.Header) || in.Kind != bytecode.Jump && in.Kind != bytecode.JumpIf && in.Kind != bytecode.JumpIfZero {
+			continue
+		}
+		table, entry, ok := code.Dispatch(pc)
+		if !ok {
+			return profile.Trips[loop]
+		}
+		if code.Switches[table][entry] <= pc && !counted[entry] {
+			trips, counted[entry] = trips+profile.Switches[table][entry], true
+		}
 	}
-	trips, _ := s.trips(s.headers[loop], nil)
+	if slices.ContainsFunc(code.Switches, func(targets []uint32) bool { return slices.Contains(targets, l.Header) }) {
+		return profile.Trips[loop]
+	}
 	return trips
 }
 

@@ -85,7 +85,7 @@ func TestGolden(t *testing.T) {
 
 func TestADispatchLoopIsEnteredOnlyWhereItCycles(t *testing.T) {
 	planner, request := profiled(t, "dispatch", true, []uint64{0})
-	if trips := planner.Trips(request.Func, 0); trips != 9 {
+	if trips := planner.Trips(must(planner.program.Func(request.Func)), 0); trips != 9 {
 		t.Errorf("%d trips went backwards, want 9", trips)
 	}
 	request.Loop = 0

@@ -77,23 +77,25 @@ func count(g *graph, profile *profiler.Func) *survey {
 	return s
 }
 
-// trips is how often a dispatch loop's jumps went backwards, and whether all that ran were threaded. If heads
-// is not nil, it marks the blocks that the threaded ones went back to.
-func (s *survey) trips(header int32, heads []bool) (trips uint64, allThreaded bool) {
-	allThreaded = true
-	for i := header; int(i) < len(s.blocks); i++ {
-		b := &s.blocks[i]
-		for j := b.firstEdge; j < b.endEdge; j++ {
-			if e := &s.edges[j]; s.taken[j] > 0 && (e.to == header || e.bypassed == header && e.to <= i) {
-				trips += s.taken[j]
-				allThreaded = allThreaded && e.threaded()
-				if heads != nil {
-					heads[e.to] = true
-				}
-			}
+// allThreaded reports whether every jump to a dispatch block that has run was threaded.
+func (s *survey) allThreaded(header int32) bool {
+	for j := int(s.blocks[header].firstEdge); j < len(s.edges); j++ {
+		if s.edges[j].to == header && s.taken[j] > 0 {
+			return false
 		}
 	}
-	return trips, allThreaded
+	return true
+}
+
+// cycleHeads marks the blocks that threaded jumps have gone back to.
+func (s *survey) cycleHeads() []bool {
+	heads := make([]bool, len(s.blocks))
+	for i, b := range s.blocks {
+		if j := b.firstEdge; j < b.endEdge && s.edges[j].threaded() && int(s.edges[j].to) <= i && s.taken[j] > 0 {
+			heads[s.edges[j].to] = true
+		}
+	}
+	return heads
 }
 
 // cover chooses the blocks of a region that starts at the top of a loop or of the function.
@@ -155,8 +157,8 @@ func (s *survey) discountThreaded(start int32) {
 	entered := int32(-1)
 	if b := &s.blocks[start]; s.loop != WholeFunction && b.dispatches {
 		entered = start
-		heads := make([]bool, len(s.blocks))
-		if _, allThreaded := s.trips(start, heads); allThreaded {
+		if s.allThreaded(start) {
+			heads := s.cycleHeads()
 			s.visits[start] = s.entries
 			for j := b.firstEdge; j < b.endEdge; j++ {
 				if s.taken[j] = min(s.taken[j], 1); !heads[s.edges[j].to] {
@@ -179,10 +181,7 @@ func (s *survey) discountThreaded(start int32) {
 
 func (s *survey) forgetRareEntries(header int32) {
 	b := &s.blocks[header]
-	if !b.dispatches {
-		return
-	}
-	if _, allThreaded := s.trips(header, nil); !allThreaded {
+	if !b.dispatches || !s.allThreaded(header) {
 		return
 	}
 	taken := s.taken[b.firstEdge:b.endEdge]
