@@ -97,7 +97,11 @@ func (a *allocator) idle(v VReg, h halves, seize bool) reg {
 	if r := a.hinted(v, h, seize); r != noReg {
 		return r
 	}
-	c := &a.classes[a.values[v].class]
+	return a.unhinted(&a.classes[a.values[v].class], h)
+}
+
+// unhinted is the available register of c that others are least likely to want, or noReg.
+func (a *allocator) unhinted(c *class, h halves) reg {
 	fallback := noReg
 	for w := c.firstWord; w < c.endWord; w++ {
 		word := a.available(c, w, h)

@@ -23,12 +23,14 @@ const (
 	plainDef
 	anywhereDef
 	anywhereUse
+	// unusual is not a step, but marks the shape of an instruction that scanSimple must leave alone.
+	unusual
 )
 
 var stepFor = [8][4]step{
 	InReg:     {Use: plainUse, LateUse: lateUse, Def: plainDef, EarlyDef: earlyDef},
 	Fixed:     {fixedOperand, fixedOperand, fixedOperand, fixedOperand},
-	Anywhere:  {Use: anywhereUse, LateUse: anywhereUse, Def: anywhereDef, EarlyDef: anywhereDef},
+	Anywhere:  {Use: anywhereUse, LateUse: anywhereUse | unusual, Def: anywhereDef, EarlyDef: anywhereDef},
 	Reuse:     {Def: reusingDef},
 	RegOrSlot: {Use: optionalLoad | anywhereUse},
 }
@@ -70,9 +72,6 @@ type instrState struct {
 
 func (a *allocator) scanInstr(i int32, shape step) {
 	in := a.f.Instrs[i]
-	if shape == 0 && !in.Call {
-		return
-	}
 	a.at, a.claims = i, claims{}
 	a.ops, a.locs, a.after = a.f.Operands[in.First:in.End], a.result.Locs[in.First:in.End], a.nextUses[in.First:in.End]
 	steps := a.steps[in.First:in.End]

@@ -83,7 +83,9 @@ func (a *allocator) scanBlock(b int32) {
 		if i > a.nextCall {
 			a.nextCall = a.callFrom(i, block.End)
 		}
-		a.scanInstr(i, a.shapes[i-block.First])
+		if shape := a.shapes[i-block.First]; shape&^simpleSteps != 0 || shape != 0 && !a.scanSimple(i) {
+			a.scanInstr(i, shape)
+		}
 	}
 	info.moves, info.exit = since(a.moves, first), a.record()
 	a.proposeEntries(b)
@@ -97,27 +99,38 @@ func (a *allocator) lookAhead(block *Block) (fixed regSet) {
 		in := a.f.Instrs[i]
 		ops, steps, nextUses := a.f.Operands[in.First:in.End], a.steps[in.First:in.End], a.nextUses[in.First:in.End]
 		var shape step
-		for k, o := range ops {
-			nextUses[k] = a.see(o.VReg).next
-			steps[k] = stepFor[o.Where&7][o.Role&3]
-			shape |= steps[k]
+		if in.Call || in.Copy {
+			shape = unusual
 		}
 		for k, o := range ops {
+			nextUses[k], steps[k] = a.see(o.VReg).next, stepFor[o.Where&7][o.Role&3]
+			shape |= steps[k]
+		}
+		defs := 0
+		for _, o := range ops {
 			switch val := &a.values[o.VReg]; {
 			case o.Role >= Def:
+				defs++
 			case o.Where != Anywhere:
 				val.next = i
 			case val.next == dead && !val.constant:
 				val.next = anywhere
 			}
-			switch {
-			case o.Where == Fixed && i > 0 && (o.Role < Def || !in.Call):
-				fixed.add(a.numbers[o.Reg])
-			case o.Where != Reuse:
-			case ops[o.Reg].Where == Fixed:
-				steps[k] = fixedOperand
-			default:
-				steps[o.Reg] = reusedUse
+		}
+		if defs > 1 {
+			shape |= unusual
+		}
+		if shape&(fixedOperand|reusingDef) != 0 {
+			for k, o := range ops {
+				switch {
+				case o.Where == Fixed && i > 0 && (o.Role < Def || !in.Call):
+					fixed.add(a.numbers[o.Reg])
+				case o.Where != Reuse:
+				case ops[o.Reg].Where == Fixed:
+					steps[k] = fixedOperand
+				default:
+					steps[o.Reg] = reusedUse
+				}
 			}
 		}
 		a.shapes[i-block.First] = shape
