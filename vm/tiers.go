@@ -2,11 +2,13 @@ package vm
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/rawvm/rawvm/interp"
 	"github.com/rawvm/rawvm/jit"
 	"github.com/rawvm/rawvm/sim"
 	"github.com/rawvm/rawvm/target"
+	"github.com/rawvm/rawvm/target/amd64"
 	"github.com/rawvm/rawvm/target/mesh/engine"
 )
 
@@ -37,8 +39,10 @@ func (c *Config) fallBack() (why error) {
 		}
 	}
 	if c.Target == TargetHost {
-		c.Target = TargetInterp
-		return errors.New("interpreting everything: there is no back end for this CPU")
+		if err := amd64.Available(); err != nil {
+			c.Target = TargetInterp
+			return fmt.Errorf("interpreting everything: %w", err)
+		}
 	}
 	return nil
 }
@@ -88,6 +92,12 @@ func (in *Instance) startEngine(c *Config) error {
 			return err
 		}
 		in.engine, in.mesh = mesh, mesh
+	case TargetHost:
+		host, err := amd64.New(in.state, amd64.Options{MaxStack: c.MaxStack})
+		if err != nil {
+			return err
+		}
+		in.engine = host
 	}
 	return nil
 }

@@ -195,7 +195,7 @@ func TestEndlessRecursionTraps(t *testing.T) {
 		if trap := expectTrap(t, in, TrapStackExhausted, "endless"); len(trap.Frames) != maxBacktrace || !trap.Truncated {
 			t.Errorf("the backtrace is\n%s", trap.Backtrace())
 		}
-		expectTrap(t, in, TrapStackExhausted, "ping", math.MaxUint32)
+		_ = expectTrap(t, in, TrapStackExhausted, "ping", math.MaxUint32)
 		expect(t, in, 100, "ping", 100)
 	})
 }
@@ -228,7 +228,7 @@ func TestEndlessRecursionBetweenInstancesTraps(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		expectTrap(t, in, TrapStackExhausted, "next", 0)
+		_ = expectTrap(t, in, TrapStackExhausted, "next", 0)
 	})
 }
 
@@ -277,7 +277,7 @@ func exercise(t *testing.T, config Config) *Instance {
 	expect(t, in, 100+900*99, "late", 1000, 100)
 	expect(t, in, 40*39/2, "visit", 40)
 	expect(t, in, 610, "fib", 15)
-	expectTrap(t, in, TrapDivideByZero, "fail", 100, 1)
+	_ = expectTrap(t, in, TrapDivideByZero, "fail", 100, 1)
 	return in
 }
 
