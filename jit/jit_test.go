@@ -87,7 +87,7 @@ func TestDecisions(t *testing.T) {
 		{export: "inlined", deopts: 5, change: func(c *vm.Config) { c.JIT.InlineSize = 5 }, lines: []string{
 			"does not inline middle: it is too large",
 		}},
-		{export: "retargeted", deopts: 5, lines: []string{"goes to middle", "inlines middle", "dropped", "compiled"}},
+		{export: "retargeted", deopts: 5, lines: []string{"inlines middle", "goes to middle", "dropped", "inlines negate"}},
 		{export: "spinning", deopts: 2, lines: []string{"gotos loop 0: compiled", "trips that it has no entry for", "compiled"}},
 		{export: "resumed", deopts: 7, lines: []string{"trips went backwards", "gotos: compiled", "dropped"}},
 		{export: "nest", lines: []string{"nest loop 2: compiled", "nest loop 1: compiled", "nest loop 0: compiled"}},

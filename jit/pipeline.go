@@ -20,9 +20,9 @@ var pipeline = []pass{
 	{name: "phis", run: opt.RemoveTrivialPhis}, // first, so that the rest see through loop headers
 	{name: "fold", run: opt.Fold, enabled: func(s *Settings) bool { return s.Fold }},
 	{name: "simplify", run: opt.Simplify}, // after fold, which finds constant conditions
-	{name: "gvn", run: opt.NumberValues, enabled: func(s *Settings) bool { return s.GVN }},
-	{name: "dce", run: opt.RemoveDeadCode},
 	{name: "licm", run: opt.HoistInvariants, enabled: func(s *Settings) bool { return s.LICM }},
+	{name: "gvn", run: opt.NumberValues, enabled: func(s *Settings) bool { return s.GVN }}, // after licm, which gathers twins
+	{name: "dce", run: opt.RemoveDeadCode},
 	{name: "split", run: opt.SplitCriticalEdges}, // the allocator puts its moves on edges
 	{name: "layout", run: opt.Layout},
 }

@@ -211,6 +211,9 @@ func generate(seed uint64) *ir.Func {
 	for i, mask := range []uint64{7, 12, pick[uint64](g.Rand, 15, 15, 127)} {
 		g.addresses = append(g.addresses, entry.Compute(op.I32And, g.variables[1+i], entry.Const(op.I32, mask)))
 	}
+	for _, step := range []uint64{4, 8} {
+		g.addresses = append(g.addresses, entry.Compute(op.I32Add, g.addresses[2], entry.Const(op.I32, step)))
+	}
 	for range 1 + g.IntN(7) {
 		b := f.NewBlock()
 		b.Freq = float32(1 + g.IntN(9))
@@ -261,7 +264,7 @@ func (g *generator) finish(blocks []*ir.Block, i int) {
 
 // Any order of passes must keep any function valid and its meaning the same.
 func TestPassesKeepTheMeaningOfRandomFunctions(t *testing.T) {
-	usual := []string{"phis", "fold", "simplify", "gvn", "dce", "licm", "split", "layout"}
+	usual := []string{"phis", "fold", "simplify", "licm", "gvn", "dce", "split", "layout"}
 	for seed := range uint64(1500) {
 		f, r := generate(seed), rand.New(rand.NewPCG(seed, 1))
 		var inputs [3][]uint64

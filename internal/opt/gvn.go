@@ -143,7 +143,8 @@ func supplies(w, r *ir.Value) bool {
 	if w.Kind == ir.GlobalSet {
 		return r.Kind == ir.GlobalGet && w.Index == r.Index && w.Args[0].Type == r.Type
 	}
-	if w.Kind != ir.Store || r.Kind != ir.Load || w.Index != r.Index || w.Args[0] != r.Args[0] || w.Imm != r.Imm {
+	// An offset does not wrap, so a load with a larger one than the store's might still trap.
+	if gap, known := distance(w, r); !known || gap != 0 || r.Imm > w.Imm {
 		return false
 	}
 	width := w.Op.Info().Width
@@ -156,17 +157,30 @@ func disjoint(w, r *ir.Value) bool {
 	if w.Kind == ir.GlobalSet {
 		return r.Kind == ir.GlobalGet && w.Index != r.Index
 	}
-	// Two indices may name one imported memory.
-	if w.Kind != ir.Store || r.Kind != ir.Load || w.Index != r.Index {
-		return false
+	gap, known := distance(w, r)
+	return known && gap >= uint32(w.Op.Info().Width) && -gap >= uint32(r.Op.Info().Width)
+}
+
+// distance is how far a load's bytes lie above a store's, modulo 2^32, if their 32-bit addresses differ by a
+// constant. Two indices may name one imported memory, so nothing is known across them.
+func distance(w, r *ir.Value) (gap uint32, known bool) {
+	if w.Kind != ir.Store || r.Kind != ir.Load || w.Index != r.Index || r.Args[0].Type != op.I32 {
+		return 0, false
 	}
-	from, to := w.Imm, r.Imm
-	if x, y := w.Args[0], r.Args[0]; x.Kind == ir.Const && y.Kind == ir.Const {
-		from, to = from+x.Imm, to+y.Imm
-	} else if x != y {
-		return false
+	storeBase, from := splitAddress(w.Args[0])
+	loadBase, to := splitAddress(r.Args[0])
+	return uint32(to + r.Imm - from - w.Imm), storeBase == loadBase
+}
+
+// splitAddress takes a constant off an address. The base of a constant is nil.
+func splitAddress(address *ir.Value) (base *ir.Value, constant uint64) {
+	if address.Kind == ir.Const {
+		return nil, address.Imm
 	}
-	return to-from >= uint64(w.Op.Info().Width) && from-to >= uint64(r.Op.Info().Width)
+	if x, k, ok := withConst(address, op.I32Add); ok {
+		return x, k
+	}
+	return address, 0
 }
 
 // lookUp returns a twin of v that dominates it, or else enters v in the table.

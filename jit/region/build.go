@@ -294,8 +294,11 @@ func (f *frame) instruction(in *bytecode.Instr) {
 		site := &f.code.Requests[in.Imm]
 		f.store(in.A, f.request(site.Request, site.Results, f.fetch(in.A, len(site.Params))))
 	case bytecode.Call:
-		callee := uint32(in.Imm)
-		f.store(in.A, f.callDirect(callee, f.fetch(in.A, len(f.module.Signature(callee).Params))))
+		c := call{callee: uint32(in.Imm)}
+		if planned := f.calls[f.pos.PC]; planned != nil {
+			c = planned[0]
+		}
+		f.store(in.A, f.callDirect(c, f.fetch(in.A, len(f.module.Signature(c.callee).Params))))
 	case bytecode.CallIndirect:
 		f.store(in.A, f.callIndirect(in))
 	}

@@ -33,12 +33,12 @@ func (b *builder) request(r state.Request, types []op.Type, args []*ir.Value) []
 }
 
 // callDirect calls a function from the current pc, or inlines it if the plan says so.
-func (f *frame) callDirect(callee uint32, args []*ir.Value) []*ir.Value {
-	if c := f.calls[f.pos.PC]; c != nil && c.inlined != nil {
+func (f *frame) callDirect(c call, args []*ir.Value) []*ir.Value {
+	if c.inlined != nil {
 		return f.inline(c.inlined, args)
 	}
-	v, results := f.addCall(ir.Call, wasm.Reprs(f.module.Signature(callee).Results), args)
-	v.Index = callee
+	v, results := f.addCall(ir.Call, wasm.Reprs(f.module.Signature(c.callee).Results), args)
+	v.Index = c.callee
 	return results
 }
 
@@ -69,14 +69,16 @@ func (f *frame) callIndirect(in *bytecode.Instr) []*ir.Value {
 	base := f.computeImm(op.I64Add, f.add(ir.RefBase, op.I64), state.RefType(site.Type))
 
 	var done join
-	if usual := f.calls[f.pos.PC]; usual != nil {
-		hit := f.apply(ir.Compute, op.I64Eq, entry, f.computeImm(op.I64Add, base, uint64(usual.callee)))
-		if usual.assumed {
+	for _, guess := range f.calls[f.pos.PC] {
+		hit := f.apply(ir.Compute, op.I64Eq, entry, f.computeImm(op.I64Add, base, uint64(guess.callee)))
+		if guess.assumed {
 			f.guard(hit, true, f.here())
-			return f.callDirect(usual.callee, args)
+			f.meet(&done, f.callDirect(guess, args))
+			f.block = done.block
+			return done.values
 		}
-		otherwise := f.fork(hit, min(usual.odds, 1-foreignOdds))
-		f.meet(&done, f.callDirect(usual.callee, args))
+		otherwise := f.fork(hit, min(guess.odds, 1-foreignOdds))
+		f.meet(&done, f.callDirect(guess, args))
 		f.block = otherwise
 	}
 

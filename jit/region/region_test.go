@@ -49,14 +49,15 @@ func TestGolden(t *testing.T) {
 		{file: "no-profile", function: "sum"},
 		{file: "cut", function: "sum", args: []uint64{4, 6}},
 		{file: "loop", function: "sum", args: []uint64{4, 6}, loop: true},
-		{file: "switch", function: "choose", args: []uint64{0, 1, 0, 1, 3}},
+		{file: "switch", function: "choose", args: []uint64{0, 1, 0, 1, 3, 2, 4}},
 		{file: "switch-likely-case", function: "choose", args: []uint64{2, 2, 2, 2, 2, 0, 9}},
 		{file: "dispatch", function: "dispatch", args: usuallyZero},
 		{file: "dispatch-resumed", function: "dispatch", args: []uint64{0, 2}},
 		{file: "dispatch-loop", function: "dispatch", args: []uint64{0}, loop: true},
 		{file: "dispatch-unthreaded", function: "dispatch", args: []uint64{0}, unthread: true},
-		{file: "indirect", function: "indirect", args: []uint64{0, 1}},
-		{file: "indirect-usual", function: "indirect", args: []uint64{0, 0, 0, 0, 0, 1}},
+		{file: "indirect", function: "indirect"},
+		{file: "indirect-usual", function: "indirect", args: append(make([]uint64, 20), 1)},
+		{file: "indirect-two", function: "indirect", args: []uint64{0, 0, 1}},
 		{file: "indirect-assumed", function: "indirect", args: []uint64{1, 1}},
 	} {
 		t.Run(c.file, func(t *testing.T) {
