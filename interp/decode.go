@@ -22,17 +22,17 @@ func (f *function) decode(code *bytecode.Func) {
 	f.code = code
 	f.paramSlots, f.localSlots, f.frameSlots = op.Slots(code.Params), op.Slots(code.Locals), int(code.FrameSlots)
 	d := decoder{function: f}
-	reachable := d.allocate()
-	if !reachable {
+	if !d.allocate() {
 		return
 	}
-	links := make([]links, len(code.Code))
+	sites := make([]site, len(code.Code)+1)
 	for d.pc = range code.Code {
 		in := code.Code[d.pc]
-		links[d.pc] = d.link(&in)
+		linked := d.link(&in)
 		f.cells[d.pc] = d.cell(&in)
+		sites[d.pc] = site{links: linked, shape: f.cells[d.pc].code}
 	}
-	fuse(f.cells, links)
+	fuse(f.cells, sites)
 	limitChains(f.cells, code.Code)
 }
 
@@ -86,35 +86,51 @@ func (d *decoder) jumpTo(pc uint64) uint32 { return uint32((int(pc) - d.pc - 1) 
 
 // cell encodes one instruction. The zero cell leaves it to step.
 func (d *decoder) cell(in *bytecode.Instr) cell {
-	if in.Type == op.V128 || max(in.Dst, in.A, in.B) > math.MaxUint16 {
+	if max(in.Dst, in.A, in.B) > math.MaxUint16 {
 		return cell{}
 	}
 	c := cell{dst: uint16(in.Dst), a: uint16(in.A), b: uint16(in.B), x: uint32(in.Imm), y: uint32(in.Imm >> 32)}
-	switch in.Kind {
-	case bytecode.Const:
+	switch vector := in.Type == op.V128; {
+	case in.Kind == bytecode.Const:
 		c.code = codeConst
-	case bytecode.Move:
+	case in.Kind == bytecode.ConstVector:
+		c.code = codeVectorConst
+	case in.Kind == bytecode.Move && vector:
+		c.code = codeVectorMove
+	case in.Kind == bytecode.Move:
 		c.code = codeMove
-	case bytecode.Compute:
-		c.code = slotCodes[in.Op]
-	case bytecode.ComputeImm:
+	case in.Kind == bytecode.Compute && in.Op.Has(op.Vectors):
+		c.y = uint32(in.Op)<<8 | uint32(in.Imm)
+		c.setThird(codeVectorToScalar, in.C)
+		if vector {
+			c.setThird(codeVector, in.C)
+		}
+	case in.Kind == bytecode.ComputeImm:
 		c.code = immCodes[in.Op]
-	case bytecode.Load, bytecode.Store:
-		if in.C == 0 {
-			c.code = slotCodes[in.Op]
-		}
-	case bytecode.Select:
-		if in.C <= math.MaxUint16 {
-			c.code, c.x = codeSelect, in.C
-		}
-	case bytecode.GlobalGet:
+	case in.Kind == bytecode.Compute, (in.Kind == bytecode.Load || in.Kind == bytecode.Store) && in.C == 0:
+		c.code = slotCodes[in.Op]
+	case vector:
+	case in.Kind == bytecode.Select:
+		c.setThird(codeSelect, in.C)
+	case in.Kind == bytecode.MemoryCopy && in.Imm == 0:
+		c.setThird(codeMemoryCopy, in.C)
+	case in.Kind == bytecode.MemoryFill && in.Imm == 0:
+		c.setThird(codeMemoryFill, in.C)
+	case in.Kind == bytecode.GlobalGet:
 		c.code = codeGlobalGet
-	case bytecode.GlobalSet:
+	case in.Kind == bytecode.GlobalSet:
 		c.code = codeGlobalSet
 	default:
 		d.control(&c, in)
 	}
 	return c
+}
+
+// setThird gives a cell a code that takes a third operand from x, if the slot fits.
+func (c *cell) setThird(code code, slot bytecode.Slot) {
+	if slot <= math.MaxUint16 {
+		c.code, c.x = code, slot
+	}
 }
 
 func (d *decoder) control(c *cell, in *bytecode.Instr) {

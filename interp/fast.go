@@ -28,6 +28,8 @@ const (
 	endsChain code = 1 << 11
 	// maxChain keeps the handlers' returns within a processor's stack of predictions.
 	maxChain = 16
+	// maxFastBulk is the most bytes that a handler copies, fills or clears, so that a budget also bounds time.
+	maxFastBulk = 1024
 )
 
 var handlers [2 * endsChain]handler

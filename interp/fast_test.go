@@ -98,6 +98,8 @@ func (r *trial) instr(shape code, end uint64) bytecode.Instr {
 	branch := bytecode.JumpIf + bytecode.Kind(r.IntN(2))
 	fixed := map[code]bytecode.Instr{
 		codeConst: {Kind: bytecode.Const, Imm: r.value()}, codeMove: {Kind: bytecode.Move}, codeSelect: {Kind: bytecode.Select, C: r.slot()},
+		codeMemoryCopy: {Kind: bytecode.MemoryCopy, C: r.slot()}, codeMemoryFill: {Kind: bytecode.MemoryFill, C: r.slot()},
+		codeVectorConst: {Kind: bytecode.ConstVector, Type: op.V128}, codeVectorMove: {Kind: bytecode.Move, Type: op.V128},
 		codeGlobalGet: {Kind: bytecode.GlobalGet}, codeGlobalSet: {Kind: bytecode.GlobalSet},
 		codeLoop: {Kind: bytecode.Loop, C: 2}, codeSwitch: {Kind: bytecode.Switch, C: 1},
 		codeBranch: {Kind: branch, Imm: end}, codeBranchBack: {Kind: branch, C: 1},
@@ -105,7 +107,7 @@ func (r *trial) instr(shape code, end uint64) bytecode.Instr {
 		codeCall: {Kind: bytecode.Call, Imm: uint64(double)}, codeCallIndirect: {Kind: bytecode.CallIndirect}, codeReturn: {Kind: bytecode.Return},
 	}
 	if like, ok := fixed[shape]; ok {
-		in.Kind, in.C, in.Imm = like.Kind, like.C, like.Imm
+		in.Kind, in.Type, in.C, in.Imm = like.Kind, like.Type, like.C, like.Imm
 		return in
 	}
 	table := &slotCodes
@@ -114,25 +116,37 @@ func (r *trial) instr(shape code, end uint64) bytecode.Instr {
 	}
 	var alike []op.Op
 	for o, c := range table {
-		if c == shape {
+		if c == shape || vectorShape(op.Op(o)) == shape {
 			alike = append(alike, op.Op(o))
 		}
 	}
 	o := alike[r.IntN(len(alike))]
-	switch in.Op = o; {
+	switch in.Op, in.Type = o, o.Info().Result; {
 	case o.Has(op.Loads):
 		in.Kind, in.Imm = bytecode.Load, r.Uint64N(2)*8
 	case o.Has(op.Stores):
 		in.Kind, in.Imm = bytecode.Store, r.Uint64N(2)*8
+	case o.Has(op.Vectors):
+		in.C, in.Imm = r.slot(), r.Uint64N(uint64(max(o.Info().Lanes, 1)))
 	}
 	return in
+}
+
+func vectorShape(o op.Op) code {
+	switch {
+	case !o.Has(op.Vectors) || o.Has(op.Loads|op.Stores):
+		return slow
+	case o.Info().Result == op.V128:
+		return codeVector
+	}
+	return codeVectorToScalar
 }
 
 func (r *trial) build(p pattern) {
 	stop := bytecode.Instr{Kind: bytecode.Unreachable}
 	r.code = bytecode.Func{
 		Results: []op.Type{op.I64}, FrameSlots: trialSlots, Branches: 2, Loops: make([]bytecode.LoopInfo, 3),
-		Switches: [][]uint32{{4, 5}, {5, 4, 1}}, IndirectCalls: make([]bytecode.IndirectCall, 1),
+		Vectors: []op.Vector{{Lo: r.Uint64(), Hi: r.Uint64()}}, Switches: [][]uint32{{4, 5}, {5, 4, 1}}, IndirectCalls: make([]bytecode.IndirectCall, 1),
 		Code: []bytecode.Instr{{Kind: bytecode.Loop}, stop, {Kind: bytecode.Loop, C: 1}, {Kind: bytecode.Switch, A: r.slot()}, stop, stop},
 	}
 	for i, shape := range p.parts {
@@ -202,7 +216,7 @@ func (t *Thread) stepTyped() *Event {
 			operands[1] = in.Imm
 		}
 		for i, typ := range in.Op.Info().Args {
-			if typ != op.I64 && typ != op.F64 && operands[i] > math.MaxUint32 {
+			if (typ == op.I32 || typ == op.F32 || typ == op.Ref) && operands[i] > math.MaxUint32 {
 				return nil
 			}
 		}

@@ -7,7 +7,7 @@ import (
 
 // function is what one thread knows of one function.
 type function struct {
-	// fastCalls is the count of calls below which the fast loop may make one itself.
+	// fastCalls is the count of calls below which the fast path may make one itself.
 	fastCalls uint64
 	// The declared locals are the slots from paramSlots to localSlots.
 	paramSlots, localSlots, frameSlots int
@@ -80,7 +80,7 @@ func (t *Thread) load(fn uint32) (*function, error) {
 
 func (f *function) admitCalls() {
 	f.fastCalls = f.callLimit
-	if f.redirected || f.code == nil {
+	if f.redirected || f.code == nil || f.localSlots-f.paramSlots > maxFastBulk/slotBytes {
 		f.fastCalls = 0
 	}
 }

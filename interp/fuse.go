@@ -48,31 +48,28 @@ var trie = sync.OnceValue(func() []node {
 	return nodes
 })
 
-// fuse replaces the shape of each cell by the code that takes the fewest dispatches from there to the end.
-func fuse(cells []cell, linked []links) {
+// site is what fuse knows of a pc. cost is the number of dispatches from there to the end.
+type site struct {
+	links links
+	shape code
+	cost  int32
+}
+
+// fuse replaces the shape of each cell by the code of least cost. A slow site follows the last cell's.
+func fuse(cells []cell, sites []site) {
 	nodes := trie()
-	// These hold the shapes and the costs of the cells from pc on.
-	var (
-		ahead [maxParts]code
-		costs [maxParts]int
-	)
 	for pc := len(cells) - 1; pc >= 0; pc-- {
-		copy(ahead[1:], ahead[:])
-		ahead[0] = cells[pc].code
-		least, have, at := costs[0], links(0), uint16(0)
-		for i, shape := range ahead {
-			if at = nodes[at].next[shape]; at == 0 {
-				break
-			}
-			have |= linked[pc+i] << (i * linkBits)
-			for p := nodes[at].first; p < nodes[at].end && costs[i] <= least; p++ {
+		least, have := sites[pc+1].cost, links(0)
+		for i, at := 0, nodes[0].next[sites[pc].shape]; at != 0; at = nodes[at].next[sites[pc+i].shape] {
+			have |= sites[pc+i].links << (i * linkBits)
+			i++
+			for p := nodes[at].first; p < nodes[at].end && sites[pc+i].cost <= least; p++ {
 				if patterns[p].links&^have == 0 {
-					cells[pc].code, least = shapes+code(p), costs[i]
+					cells[pc].code, least = shapes+code(p), sites[pc+i].cost
 					break
 				}
 			}
 		}
-		copy(costs[1:], costs[:])
-		costs[0] = least + 1
+		sites[pc].cost = least + 1
 	}
 }

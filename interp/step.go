@@ -1,6 +1,6 @@
 package interp
 
-// This file executes bytecode one instruction at a time, plainly. It is complete: the fast loop only has to
+// This file executes bytecode one instruction at a time, plainly. It is complete: the fast path only has to
 // get the common cases right, and leaves to it every trap, event and rare operation.
 
 import (
@@ -24,7 +24,7 @@ func (t *Thread) instr() *bytecode.Instr {
 
 func (t *Thread) jump(pc uint32) { t.top().at = &t.running().cells[pc] }
 
-func (t *Thread) advance() { t.top().at = t.top().at.plus(1) }
+func (t *Thread) advance() { t.top().at = t.top().at.next() }
 
 // step executes the top frame's next instruction. It returns nil unless that needs the driver.
 func (t *Thread) step() *Event {
@@ -66,7 +66,7 @@ func (t *Thread) step() *Event {
 		if kind := t.perform(f.code, in, slots); kind != trap.None {
 			return t.trap(kind)
 		}
-		top.at = top.at.plus(1)
+		top.at = top.at.next()
 	}
 	return nil
 }

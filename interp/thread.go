@@ -208,10 +208,10 @@ func (t *Thread) stop(e Event) *Event {
 
 func (t *Thread) trap(kind trap.Kind) *Event { return t.stop(Event{Kind: Trap, Trap: kind}) }
 
-// slice is how many instructions may pass between looks at the interrupt flag: well under a millisecond's worth.
+// slice is how many instructions may pass between looks at the interrupt flag: about 0.1 ms, and 2 ms at worst.
 const slice = 1 << 16
 
-// run alternates between the fast loop and single steps for whatever that declines.
+// run alternates between the fast path and single steps for whatever that declines.
 func (t *Thread) run() *Event {
 	t.floor = t.newest().floor
 	for {

@@ -60,6 +60,7 @@ var families = []string{
 
 	// Addresses and accesses.
 	"{" + address + ",const}; " + loads + " a1",
+	sum + "; {v128.load,v128.store} a1",
 	"{i32.add,i32.add#,i64.store}; " + sum + "; " + loads + " a1",
 	wideAddress + "; {" + loads + ",i32.load16_u,i64.load32_s," + stores + "} a1",
 	"{const,i64.add#,global.get,i64.shl#; i64.add a1}; i32.wrap_i64 a1; " + loads + " a1",

@@ -31,7 +31,7 @@ func cellName(i int) string {
 	return fmt.Sprint("c", i)
 }
 
-// cellAt is the cell n after ip. It spells out cell.plus, since an inlined call alone on its line costs a no-op.
+// cellAt is the cell n after ip. It calls no method, since an inlined call alone on its line costs a no-op.
 func cellAt(n int) string {
 	return fmt.Sprintf("(*cell)(unsafe.Add(unsafe.Pointer(ip), %d*cellBytes))", n)
 }

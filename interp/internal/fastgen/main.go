@@ -1,6 +1,6 @@
 // Fastgen writes the interpreter's handlers to the file that it is given.
 //
-// A shape is one kind of instruction, with a template for its Go code (shapes.go). A pattern is a sequence of
+// A shape is one kind of instruction, with a template for its Go code (shapes.go, operations.go). A pattern is a sequence of
 // shapes (families.go), and its handler is their templates one after another.
 package main
 
@@ -76,7 +76,7 @@ func writeConstants(b *bytes.Buffer, shapes []*shape, patterns []pattern) {
 			prefixes[fmt.Sprint(p[:n].codes())] = true
 		}
 	}
-	fmt.Fprintf(b, "shapes code = %d\n)\n\nconst (\nreach = %d\nmaxParts = %d\ntrieNodes = %d\n)\n", len(shapes)+1, reach, maxParts, len(prefixes))
+	fmt.Fprintf(b, "shapes code = %d\n)\n\nconst (\nreach = %d\ntrieNodes = %d\n)\n", len(shapes)+1, reach, len(prefixes))
 }
 
 func writeOpTables(b *bytes.Buffer, shapes []*shape) {

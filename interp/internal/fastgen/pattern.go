@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-
 	"math/bits"
 	"slices"
 	"strings"

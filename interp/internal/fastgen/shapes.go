@@ -1,12 +1,6 @@
 package main
 
-import (
-	"fmt"
-
-	"strings"
-
-	"github.com/rawvm/rawvm/internal/op"
-)
+import "strings"
 
 // shape is a kind of instruction. In its template,
 //
@@ -73,9 +67,18 @@ deadline += uintptr(unsafe.Pointer(ip))
 t.depth--
 $vCaller := &t.frames[t.depth-1]
 deadline += uintptr(unsafe.Pointer($vCaller.at)) - uintptr(unsafe.Pointer($cell))
-ip, fp = $vCaller.at.plus(1), unsafe.Pointer(&t.slots[$vCaller.base])
+ip, fp = $vCaller.at.next(), unsafe.Pointer(&t.slots[$vCaller.base])
 ` + unwind
 )
+
+// evalVector reads every operand as a vector. The operation ignores what it does not take, and the stack has slots
+// to spare.
+const evalVector = "op.EvalVector(op.Op($cell.y>>8), *vectorSlot(fp, $cell.a), *vectorSlot(fp, $cell.b), *vectorSlot(fp, uint16($cell.x)), uint8($cell.y))"
+
+// bulk leaves a long range to step, after which the thread looks for an interrupt.
+func bulk(call string) string {
+	return "require $c <= maxFastBulk && t.inst.Memories[0]." + call + " == trap.None\nt.inst.Marks.Range($a, $c)"
+}
 
 // atTarget is a template for the cell that a jump has just reached.
 func atTarget(template string) string {
@@ -84,7 +87,7 @@ func atTarget(template string) string {
 
 // branch is taken if the truth of its operand is the cell's b.
 func branch(arrive string) string {
-	return "if $ta == uint64($cell.b) {\n$cell.history($cell.y).Record(1)\n" + take + arrive + unwind + "}\n$cell.history($cell.y).Record(0)"
+	return "if $ta == uint64($cell.b) {\n$cell.history().Record(1)\n" + take + arrive + unwind + "}\n$cell.history().Record(0)"
 }
 
 // fixedShapes are those that are not operations. A backward jump also does the work of its loop's header, and
@@ -96,6 +99,12 @@ func fixedShapes() []*shape {
 		{name: "select", constant: "codeSelect", template: "$v, $vElse := $a, $b\nif $c == 0 {\n$v = $vElse\n}", result: bitsResult},
 		{name: "global.get", constant: "codeGlobalGet", template: "$v := t.inst.Globals[$cell.x]", result: bitsResult},
 		{name: "global.set", constant: "codeGlobalSet", template: "t.inst.Globals[$cell.x] = $a"},
+		{name: "memory.copy", constant: "codeMemoryCopy", template: bulk("Copy($a, $b, $c)")},
+		{name: "memory.fill", constant: "codeMemoryFill", template: bulk("Fill($a, byte($b), $c)")},
+		{name: "v128.const", constant: "codeVectorConst", template: "*vectorSlot(fp, $cell.dst) = t.running().code.Vectors[$cell.x]"},
+		{name: "v128.move", constant: "codeVectorMove", template: "*vectorSlot(fp, $cell.dst) = *vectorSlot(fp, $cell.a)"},
+		{name: "vector", constant: "codeVector", template: "*vectorSlot(fp, $cell.dst) = " + evalVector},
+		{name: "vector.to_scalar", constant: "codeVectorToScalar", template: "*slot(fp, $cell.dst) = " + evalVector + ".Lo"},
 		{name: "loop", constant: "codeLoop", template: header},
 		{name: "branch", constant: "codeBranch", template: branch("")},
 		{name: "branch.back", constant: "codeBranchBack", template: branch(atTarget(header) + next)},
@@ -110,123 +119,4 @@ func fixedShapes() []*shape {
 				admit + "$cell.callees().Record(uint32($v))\n" + enter},
 		{name: "return", constant: "codeReturn", leaves: true, template: leave},
 	}
-}
-
-// alike maps an operation to a shape that does the same to zero-extended slots.
-var alike = map[op.Op]string{
-	op.I32And: "i64.and", op.I32Or: "i64.or", op.I32Xor: "i64.xor",
-	op.I32Eq: "i64.eq", op.I32Ne: "i64.ne", op.I32Eqz: "i64.eqz", op.RefIsNull: "i64.eqz",
-	op.I32LtU: "i64.lt_u", op.I32GtU: "i64.gt_u", op.I32LeU: "i64.le_u", op.I32GeU: "i64.ge_u",
-	op.I64ExtendI32U: "i32.wrap_i64", op.I64Extend32S: "i64.extend_i32_s",
-	op.I32ReinterpretF32: "move", op.F32ReinterpretI32: "move", op.I64ReinterpretF64: "move", op.F64ReinterpretI64: "move",
-	op.F32Load: "i32.load", op.I64Load32U: "i32.load", op.F64Load: "i64.load",
-	op.I64Load8U: "i32.load8_u", op.I64Load16U: "i32.load16_u",
-	op.F32Store: "i32.store", op.I64Store32: "i32.store", op.F64Store: "i64.store",
-	op.I64Store8: "i32.store8", op.I64Store16: "i32.store16",
-}
-
-func representative(o op.Op) string {
-	if name, ok := alike[o]; ok {
-		return name
-	}
-	return o.String()
-}
-
-// operators gives the float operations whose handlers use Go's operator and decline a NaN, whose bits are all that
-// package op adds to it. Inlining the choice of those bits costs each operation two taken branches, and moves
-// between the integer and float registers.
-var operators = map[op.Op]string{
-	op.F32Add: "+", op.F32Sub: "-", op.F32Mul: "*", op.F32Div: "/",
-	op.F64Add: "+", op.F64Sub: "-", op.F64Mul: "*", op.F64Div: "/",
-}
-
-// swapped gives an operation itself if its handler commutes, and "less" for "greater".
-func swapped(o op.Op) (op.Op, bool) {
-	if operators[o] == "+" || operators[o] == "*" {
-		return o, true
-	}
-	other, ok := op.Swapped(o)
-	return other, ok && !o.Has(op.Vectors) && (other == o || strings.Contains(o.String(), ".g"))
-}
-
-func allShapes() []*shape {
-	shapes := fixedShapes()
-	for o := op.Invalid + 1; o < op.Count; o++ {
-		if o.Has(op.Vectors) || alike[o] != "" {
-			continue
-		}
-		add := func(suffix, template string, r result) {
-			shapes = append(shapes, &shape{name: o.String() + suffix, template: template, result: r})
-		}
-		switch other, swaps := swapped(o); {
-		case o.Has(op.Loads):
-			add("", access(o), bitsResult)
-			continue
-		case o.Has(op.Stores):
-			add("", access(o), noResult)
-			continue
-		case !swaps || other == o:
-			template, r := compute(o, "$b")
-			add("", template, r)
-		}
-		if len(o.Info().Args) == 2 && o != op.I32Sub && o != op.I64Sub {
-			template, r := compute(o, "$cell.imm()")
-			add(immediate, template, r)
-		}
-	}
-	for i, s := range shapes {
-		s.code = i + 1
-	}
-	return shapes
-}
-
-func compute(o op.Op, second string) (string, result) {
-	info, args := o.Info(), "$a"
-	if len(info.Args) == 2 {
-		args += ", " + second
-	}
-	if o.Has(op.Traps) {
-		return fmt.Sprintf("$v, $vTrap := op.Eval%s(%s)\nrequire $vTrap == trap.None", o.GoName(), args), bitsResult
-	}
-	if operator := operators[o]; operator != "" {
-		return arithmetic(info.Result, operator, second)
-	}
-	template := fmt.Sprintf("$v := op.Eval%s(%s)", o.GoName(), args)
-	if o.Has(op.Compares) {
-		return template, truthResult
-	}
-	return template, bitsResult
-}
-
-// arithmetic converts its result, which forbids Go to fuse the operation with the next. It tests for a NaN with
-// >=, which is one branch where == is two.
-func arithmetic(typ op.Type, operator, second string) (string, result) {
-	if typ == op.F32 {
-		return fmt.Sprintf("$vFloat := float32(math.Float32frombits(uint32($a)) %s math.Float32frombits(uint32(%s)))", operator, second) +
-			"\nrequire $vFloat >= $vFloat\n$v := uint64(math.Float32bits($vFloat))", bitsResult
-	}
-	float := "$fb"
-	if second != "$b" {
-		float = "math.Float64frombits(" + second + ")"
-	}
-	return "$v := float64($fa " + operator + " " + float + ")\nrequire $v >= $v", floatResult
-}
-
-func access(o op.Op) string {
-	width := int(o.Info().Width)
-	check := fmt.Sprintf("$vAddr := $a + uint64($cell.x)\nrequire $vAddr+%d <= size\n", width)
-	bytes := fmt.Sprintf("(*[%d]byte)(unsafe.Add(mem, $vAddr))", width)
-	load, store := fmt.Sprintf("binary.LittleEndian.Uint%d(%s[:])", 8*width, bytes), fmt.Sprintf("binary.LittleEndian.PutUint%d(%s[:], uint%[1]d($b))", 8*width, bytes)
-	if width == 1 {
-		load, store = bytes+"[0]", bytes+"[0] = byte($b)"
-	}
-	if o.Has(op.Stores) {
-		return check + store + "\nt.inst.Marks.Store($vAddr)"
-	}
-	if ones := ^uint64(0) >> (64 - 8*width); op.Extend(o, ones) != ones {
-		load = fmt.Sprintf("op.Extend(op.%s, uint64(%s))", o.GoName(), load)
-	} else {
-		load = "uint64(" + load + ")"
-	}
-	return check + "$v := " + load
 }
