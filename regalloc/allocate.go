@@ -49,7 +49,6 @@ var passes = []func(*allocator){
 	(*allocator).findDefinitions,
 	(*allocator).findUses,
 	(*allocator).findLiveness,
-	(*allocator).findDemand,
 	(*allocator).scan,
 	(*allocator).connectBlocks,
 	(*allocator).countStores,
@@ -60,7 +59,8 @@ var passes = []func(*allocator){
 }
 
 // Allocate finds a location for every operand of f, and the moves that bring values there. The same input
-// always gives the same result. It fails if f is malformed or an instruction's constraints cannot be met.
+// always gives the same result. It fails if f is malformed, if an instruction's constraints cannot be met, or if
+// f's live sets are out of all proportion to its length.
 func Allocate(m *Machine, f *Func) (*Result, error) {
 	a := allocators.Get().(*allocator)
 	a.f, a.result, a.err = f, &Result{Locs: make([]Loc, len(f.Operands))}, nil

@@ -37,7 +37,7 @@ func structuredFunc(instrs, variables int) *Func {
 	return p.f
 }
 
-func (p *program) value() VReg { return p.f.NewVReg(VRegInfo{Words: 1}) }
+func (p *program) value() VReg { return newWord(p.f) }
 
 // near picks one of the n variables from focus on.
 func (p *program) near(focus, n int) *VReg { return &p.variables[(focus+p.IntN(n))%len(p.variables)] }
@@ -152,17 +152,20 @@ func BenchmarkAllocate(b *testing.B) {
 		{100, 10, 12}, {10_000, 20, 12}, {10_000, 20, 54}, {1_000_000, 20, 12}, {1_000_000, 500, 12},
 	} {
 		b.Run(fmt.Sprintf("instrs=%d/live=%d/registers=%d", c.instrs, c.variables, c.registers), func(b *testing.B) {
-			m, f := machineOf(c.registers, 15), structuredFunc(c.instrs, c.variables)
-			r, err := Allocate(m, f)
-			b.ReportAllocs()
-			for err == nil && b.Loop() {
-				_, err = Allocate(m, f)
-			}
-			if err != nil {
-				b.Fatal(err)
-			}
-			b.ReportMetric(float64(b.N*len(f.Instrs))/b.Elapsed().Seconds()/1e6, "Minstrs/s")
-			b.ReportMetric(movesPerInstr(f, r), "moves/instr")
+			measure(b, machineOf(c.registers, 15), structuredFunc(c.instrs, c.variables))
 		})
 	}
+}
+
+func measure(b *testing.B, m *Machine, f *Func) {
+	r, err := Allocate(m, f)
+	b.ReportAllocs()
+	for err == nil && b.Loop() {
+		_, err = Allocate(m, f)
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.ReportMetric(float64(b.N*len(f.Instrs))/b.Elapsed().Seconds()/1e6, "Minstrs/s")
+	b.ReportMetric(movesPerInstr(f, r), "moves/instr")
 }

@@ -162,7 +162,7 @@ func (a *allocator) remoteness(v VReg, next int32) float32 {
 	remoteness := float32(neverWanted)
 	switch {
 	case next == dead:
-		// A two-address form is about to read it for the last time.
+		// The instruction reads it for the last time.
 		return 0
 	case a.callComesFirst(next):
 		return 8 * neverWanted

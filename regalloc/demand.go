@@ -17,6 +17,7 @@ type demand struct {
 }
 
 type demands struct {
+	demandFound bool
 	demandLists []demand
 	// wanted is a sparse set: the list being built or consulted.
 	wanted []demand
@@ -64,6 +65,7 @@ func (a *allocator) demandFor(v VReg) *demand {
 
 // wantAtStart sets wanted to the demand at the start of b.
 func (a *allocator) wantAtStart(b int32) {
+	a.findDemand()
 	a.wanted = append(a.wanted[:0], within(a.demandLists, a.blocks[b].demand)...)
 	for k := range a.wanted {
 		a.values[a.wanted[k].value].index = int32(k)
@@ -72,6 +74,7 @@ func (a *allocator) wantAtStart(b int32) {
 
 // wantAtEnd sets wanted to the demand at the end of b.
 func (a *allocator) wantAtEnd(b int32) {
+	a.findDemand()
 	a.wanted = a.wanted[:0]
 	a.wantAfter(b, false)
 }
@@ -129,8 +132,12 @@ func (d *demand) combine(chance, distance float32, depth int32) {
 	d.chance, d.depth = atMost(sum, 1), max(d.depth, depth)
 }
 
+// findDemand runs when it is first needed, which is never in a function without merges or evictions.
 func (a *allocator) findDemand() {
-	a.demandLists = a.demandLists[:0]
+	if a.demandFound {
+		return
+	}
+	a.demandFound, a.demandLists = true, a.demandLists[:0]
 	for _, b := range slices.Backward(a.order[1:]) {
 		a.findDemandOf(b)
 	}
@@ -148,9 +155,7 @@ func (a *allocator) findDemandOf(b int32) {
 		return
 	}
 	a.wanted = a.wanted[:0]
-	calls := false
-	for i := block.First; i < block.End && !calls; i++ {
-		calls = a.f.Instrs[i].Call
+	for i := block.First; i < block.End && i <= info.firstCall; i++ {
 		for _, o := range a.f.OperandsOf(i) {
 			if o.Role >= Def || o.Where == Anywhere {
 				continue
@@ -165,7 +170,7 @@ func (a *allocator) findDemandOf(b int32) {
 			}
 		}
 	}
-	if !calls {
+	if info.firstCall == block.End {
 		a.wantAfter(b, true)
 	}
 	first := len(a.demandLists)
@@ -175,17 +180,6 @@ func (a *allocator) findDemandOf(b int32) {
 		a.demandLists = append(a.demandLists, a.wanted...)
 	}
 	info.demand = since(a.demandLists, first)
-}
-
-// isResultIn says whether an instruction of block b defines the value.
-func (v *value) isResultIn(b int32) bool { return v.block == b && !v.param }
-
-// callFrom is the first call among the instructions [i, end), or end.
-func (a *allocator) callFrom(i, end int32) int32 {
-	for i < end && !a.f.Instrs[i].Call {
-		i++
-	}
-	return i
 }
 
 // keepNearest lists as much of wanted as the registers could hold. Constants are counted apart, as they give way

@@ -27,6 +27,7 @@ type blockInfo struct {
 	depth     int32 // of loop
 	subtree   extent
 	visited   int32 // successors that the search has taken
+	firstCall int32 // or its end
 	likeliest int32 // index among its successors
 
 	demand      extent // in demandLists

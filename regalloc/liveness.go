@@ -29,6 +29,9 @@ type liveWord struct {
 	bits  uint64
 }
 
+// liveWordLimit keeps time and memory linear. To reach it takes thousands of values live through thousands of blocks.
+func liveWordLimit(instrs int) int { return 1<<18 + 32*instrs }
+
 func (a *allocator) findLiveness() {
 	a.numberGlobals()
 	words := (len(a.globals) + 63) / 64
@@ -42,7 +45,10 @@ func (a *allocator) findLiveness() {
 	a.pending = zeroed(a.pending, (len(a.order)+63)/64)
 	a.liveIn.reset()
 	for w := range int32(words) {
-		a.followWord(w)
+		if a.followWord(w); len(a.liveIn.added) > liveWordLimit(len(a.f.Instrs)) {
+			a.failf("too many values are live across too many blocks")
+			return
+		}
 	}
 	a.liveIn.seal(len(a.blocks))
 	for _, word := range a.liveIn.of(0) {
@@ -78,7 +84,7 @@ func (a *allocator) followWord(w int32) {
 		a.killed[a.blocks[a.values[v].block].rank] |= 1 << bit
 	}
 	a.stack = a.stack[:0]
-	waiting, top := 0, int32(0)
+	waiting, top, bottom := 0, int32(0), int32(len(a.pending))
 	arrive := func(rank int32, set uint64) {
 		if set&^a.reach[rank] == 0 {
 			return
@@ -91,14 +97,14 @@ func (a *allocator) followWord(w int32) {
 			a.pending[rank>>6] |= bit
 			waiting++
 		}
-		top = max(top, rank>>6)
+		top, bottom = max(top, rank>>6), min(bottom, rank>>6)
 	}
 	for _, e := range a.wordUses.of(w) {
 		arrive(a.blocks[e.block].rank, 1<<(a.values[e.value].global&63))
 	}
 	for at := top; waiting > 0; {
 		if a.pending[at] == 0 {
-			if at--; at < 0 {
+			if at--; at < bottom {
 				at = top
 			}
 			continue

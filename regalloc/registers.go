@@ -3,6 +3,7 @@ package regalloc
 import (
 	"iter"
 	"math/bits"
+	"slices"
 )
 
 // reg numbers the allocatable registers densely, class by class and in order of preference.
@@ -53,11 +54,11 @@ type registers struct {
 	numbers  [256]reg // by Reg
 }
 
+var unnumbered = slices.Repeat([]reg{noReg}, 256)
+
 func (a *allocator) numberRegisters(m *Machine) {
 	a.classes, a.all, a.regCount = zeroed(a.classes, len(m.Classes)), regSet{}, 0
-	for name := range a.numbers {
-		a.numbers[name] = noReg
-	}
+	copy(a.numbers[:], unnumbered)
 	var taken [256]bool
 	for _, file := range m.Classes {
 		taken[file.Scratch] = taken[file.Scratch] || len(file.Regs) > 0

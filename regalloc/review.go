@@ -8,8 +8,8 @@ package regalloc
 
 const maxTries = 2
 
-// rescanBudget is how many instructions may be scanned again, which keeps deep nests linear.
-func rescanBudget(instrs int) int { return 4*instrs + 4096 }
+// rescanCredit is how many instructions may be scanned again for each one reached, which keeps deep nests linear.
+const rescanCredit = 6
 
 // trial is how to go back to a loop's header.
 type trial struct {
@@ -38,7 +38,8 @@ type reviewer struct {
 	admitted  []VReg
 	accounts  [256]account
 	absence   []float32 // for each value that the header wants, the frequency of back edges that lack it
-	budget    int
+	budget    int       // of instructions to scan again
+	furthest  int32     // rank reached
 
 	// What the header of homeLoop has in the registers, and the back edges will have to restore.
 	homeLoop int32
@@ -75,6 +76,10 @@ func (a *allocator) startTrial(l *loop) {
 
 // rankAfter is the rank to scan next: the one after, or the header of a loop that has just ended badly.
 func (a *allocator) rankAfter(rank int32) int32 {
+	if block := &a.f.Blocks[a.order[rank]]; rank > a.furthest {
+		a.furthest = rank
+		a.budget += rescanCredit * int(block.End-block.First)
+	}
 	for n := a.blocks[a.order[rank]].loop; n != 0 && a.loops[n].ranks.end == rank+1; n = a.loops[n].parent {
 		l := &a.loops[n]
 		if l.tries == maxTries || l.evictions == len(a.evictions) && l.callFreq == 0 || a.budget < int(l.instrs) || !a.review(n) {

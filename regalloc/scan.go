@@ -45,11 +45,11 @@ func (a *allocator) scan() {
 	a.holdings, a.moves, a.evictions, a.admitted = a.holdings[:0], a.moves[:0], a.evictions[:0], a.admitted[:0]
 	a.nextUses, a.steps = sized(a.nextUses, len(a.f.Operands)), sized(a.steps, len(a.f.Operands))
 	a.spilled, a.pendingLoads, a.displaced = a.spilled[:0], a.pendingLoads[:0], a.displaced[:0]
-	a.free, a.stamp, a.block = a.all, 0, none
+	a.free, a.stamp, a.block, a.demandFound = a.all, 0, none, false
 	for r := range a.regCount {
 		a.held[r] = noValue
 	}
-	a.budget = rescanBudget(len(a.f.Instrs))
+	a.budget, a.furthest = 0, none
 	a.setHomes(0)
 	for rank := int32(0); int(rank) < len(a.order) && a.err == nil; {
 		a.scanBlock(a.order[rank])
@@ -78,7 +78,7 @@ func (a *allocator) scanBlock(b int32) {
 	a.shunned.addAll(&fixed)
 	first := len(a.moves)
 	a.reloaded = [...]reg{noReg, noReg}
-	a.nextCall = a.callFrom(block.First, block.End)
+	a.nextCall = info.firstCall
 	for i := block.First; i < block.End && a.err == nil; i++ {
 		if i > a.nextCall {
 			a.nextCall = a.callFrom(i, block.End)
@@ -89,6 +89,14 @@ func (a *allocator) scanBlock(b int32) {
 	}
 	info.moves, info.exit = since(a.moves, first), a.record()
 	a.proposeEntries(b)
+}
+
+// callFrom is the first call among the instructions [i, end), or end.
+func (a *allocator) callFrom(i, end int32) int32 {
+	for i < end && !a.f.Instrs[i].Call {
+		i++
+	}
+	return i
 }
 
 // lookAhead goes backwards over a block to find each operand's step and next use. It leaves each value's next

@@ -4,16 +4,10 @@ import "slices"
 
 // emitStackMaps gives every call a map. Whatever lives through a call is in its slot by then.
 func (a *allocator) emitStackMaps() {
-	calls := 0
-	for _, in := range a.f.Instrs {
-		if in.Call {
-			calls++
-		}
-	}
-	a.result.StackMaps = slices.Grow(a.result.StackMaps, calls)
+	a.result.StackMaps = slices.Grow(a.result.StackMaps, a.calls)
 	for b := range a.f.Blocks {
 		block, first := &a.f.Blocks[b], len(a.result.StackMaps)
-		for i := a.callFrom(block.First, block.End); i < block.End; i = a.callFrom(i+1, block.End) {
+		for i := a.blocks[b].firstCall; i < block.End; i = a.callFrom(i+1, block.End) {
 			a.result.StackMaps = append(a.result.StackMaps, StackMap{Instr: i})
 		}
 		if maps := a.result.StackMaps[first:]; a.hasRefs && len(maps) > 0 {

@@ -37,10 +37,14 @@ type value struct {
 type valueTable struct {
 	values  []value
 	hasRefs bool
+	calls   int
 }
 
 // isParamOf says whether block b has the value as a parameter.
 func (v *value) isParamOf(b int32) bool { return v.param && v.block == b }
+
+// isResultIn says whether an instruction of block b defines the value.
+func (v *value) isResultIn(b int32) bool { return v.block == b && !v.param }
 
 // passedFrom is the value at the end of pred that is v at the start of its successor b.
 func (a *allocator) passedFrom(pred, b int32, v VReg) VReg {
@@ -122,18 +126,22 @@ func (a *allocator) define(v VReg, b, def int32) {
 // findUses goes backwards over all uses. It notes those that reach into other blocks, passes hints from uses up
 // to definitions, and sums up each loop.
 func (a *allocator) findUses() {
-	a.exposed = a.exposed[:0]
+	a.exposed, a.calls = a.exposed[:0], 0
 	for rank := len(a.order) - 1; rank >= 0 && a.err == nil; rank-- {
 		b := a.order[rank]
 		block, info := &a.f.Blocks[b], &a.blocks[b]
 		a.noteArgs(b)
-		l, calls := &a.loops[info.loop], false
+		l := &a.loops[info.loop]
+		info.firstCall = block.End
 		for i := block.End - 1; i >= block.First; i-- {
-			calls = calls || a.f.Instrs[i].Call
+			if a.f.Instrs[i].Call {
+				info.firstCall = i
+				a.calls++
+			}
 			a.noteOperands(b, i)
 		}
 		l.instrs += block.End - block.First
-		if calls {
+		if info.firstCall < block.End {
 			l.callFreq += info.freq
 		}
 		if l.header == b {
