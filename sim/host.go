@@ -57,5 +57,6 @@ func (h *host) compile(f *ir.Func) uint64 {
 }
 
 func (h *host) call(address uint64, t *tile) int {
-	return int(uint32(h.core.CallBriefly(address, uint64(addressOf(t)))))
+	exit, _, _ := h.core.CallBriefly(address, uint64(addressOf(t)), 0, 0, 0)
+	return int(uint32(exit))
 }

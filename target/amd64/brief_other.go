@@ -2,4 +2,4 @@
 
 package amd64
 
-func callOnStack(*control, uintptr, uint64, uint64) uint64 { return 0 } // no Core can be made here
+func callOnStack(_ *control, _ uintptr, _, _, _, _, _ uint64) (r0, r1, r2 uint64) { panic(errPlatform) }
