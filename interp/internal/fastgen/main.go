@@ -1,7 +1,7 @@
 // Fastgen writes the interpreter's handlers to the file that it is given.
 //
-// A shape is one kind of instruction, with a template for its Go code (shapes.go, operations.go). A pattern is a sequence of
-// shapes (families.go), and its handler is their templates one after another.
+// A shape is one kind of instruction, with a template for its Go code (shapes.go, operations.go). A pattern is a
+// sequence of shapes (families.go), and its handler is their templates one after another.
 package main
 
 import (
