@@ -10,7 +10,8 @@
 //     That picks the victims (choose.go) and the registers' contents where paths meet (merge.go).
 //   - A loop is scanned again if its header kept values that the body had no room for (review.go).
 //   - After it, each spilled value is stored either where it was evicted or once at its definition, whichever
-//     runs less often (stores.go), and only then are slots shared out (slots.go).
+//     runs less often (stores.go), and only then are slots shared out (slots.go). Last, moves are put in
+//     sequence (moves.go) and brought forward where that saves a jump or a stall (hoist.go).
 //
 // A priority allocator would see each value's whole life at once, but pays for it with a search tree for every
 // register, and the time spent here is part of every cold start.

@@ -140,7 +140,7 @@ func movesPerInstr(f *Func, r *Result) float64 {
 
 func TestStructuredProgramsNeedFewMoves(t *testing.T) {
 	f := structuredFunc(5000, 40)
-	for registers, limit := range map[int]float64{4: 1, 12: 0.2, 54: 0.2} {
+	for registers, limit := range map[int]float64{4: 0.66, 12: 0.036, 54: 0.012} {
 		if got := movesPerInstr(f, mustAllocate(t, machineOf(registers), f)); got > limit {
 			t.Errorf("%.3f moves for each instruction with %d registers, want at most %v", got, registers, limit)
 		}

@@ -25,7 +25,7 @@ type demands struct {
 }
 
 const (
-	// Remoteness is a distance in instructions, or one of these.
+	// Remoteness is a distance in instructions, except that these stand for a use after the loop, and for none.
 	afterLoop   = 1e7
 	neverWanted = 1e11
 
@@ -42,7 +42,7 @@ const (
 func (d *demand) remoteness(ahead, depth int32) float32 {
 	remoteness := atMost((float32(ahead)+d.distance+1)/d.chance, afterLoop)
 	if d.depth < depth {
-		remoteness += afterLoop * float32(min(depth-d.depth, 16))
+		remoteness += float32(afterLoop * float32(min(depth-d.depth, 16)))
 	}
 	return remoteness
 }

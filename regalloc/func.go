@@ -23,7 +23,7 @@ type RegFile struct {
 }
 
 // Func is a function as the allocator sees it: operands and constraints, but no opcodes.
-// No edge is critical, and the first block is the entry.
+// No edge is critical, and the first block is the entry, which has no parameters or predecessors.
 type Func struct {
 	VRegs []VRegInfo
 	// Blocks is in layout order, in which each block but the first comes after one of its predecessors.
@@ -58,6 +58,7 @@ type Block struct {
 type Instr struct {
 	First, End int32
 	// Call says that it destroys every register after reading its operands, and needs a stack map.
+	// Its LateUses must therefore be Anywhere.
 	Call bool
 	// Copy says that it only copies its second operand to its first, so that both would like one register.
 	Copy bool
@@ -80,7 +81,7 @@ type Where uint8
 // The constraints.
 const (
 	InReg     Where = iota
-	Fixed           // in Operand.Reg
+	Fixed           // in Operand.Reg, which is one of its class's Regs
 	Anywhere        // in a register, in a slot, or nowhere if it is a constant; cheap, as for a snapshot
 	Reuse           // a Def in the register of the instruction's operand number Operand.Reg, a Use
 	RegOrSlot       // a Use that is like Anywhere but better off in a register, as one that an instruction can read from memory

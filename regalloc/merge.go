@@ -140,7 +140,7 @@ func (a *allocator) worthCarrying(c *candidate, d *demand, l *loop) bool {
 	switch used := l.uses(d); {
 	case val.isParamOf(l.header):
 		return used || l.callFreq*coldRatio < freq
-	case used && clobbered < nearly*d.chance*(freq-l.entryFreq)+minFreq && nearly*c.missing <= d.chance*freq:
+	case used && clobbered < float32(nearly*d.chance*(freq-l.entryFreq))+minFreq && nearly*c.missing <= d.chance*freq:
 		return true
 	case val.constant && d == nil && !a.isAtHome(c.value):
 		return false

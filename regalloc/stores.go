@@ -33,7 +33,7 @@ type spill struct {
 type spills struct {
 	spilled     []spill
 	earlyStores ranking // spills stored at their definitions, by the instruction that follows
-	liveRefs    []VReg
+	liveRefs    []VReg  // for stack maps
 	slotter
 }
 
