@@ -59,7 +59,10 @@ func (c *Compiler) runPipeline(r *Region) (target.Code, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := target.Options{Schedule: settings.Schedule, Partition: settings.Partition, Check: settings.Verify}
+	options := target.Options{
+		Schedule: settings.Schedule, Partition: settings.Partition, Check: settings.Verify,
+		MergeChecks: settings.MergeChecks, BulkDMA: settings.BulkDMA,
+	}
 	if c.options.Log != nil {
 		options.Log = func(line string) { r.log = append(r.log, line) }
 	}

@@ -24,6 +24,8 @@ type Settings struct {
 	GVN          bool `toml:"gvn" json:"gvn" comment:"remove repeated computations, loads and guards"`
 	LICM         bool `toml:"licm" json:"licm" comment:"move invariant computations out of loops"`
 	Schedule     bool `toml:"schedule" json:"schedule" comment:"reorder instructions to hide latencies"`
+	MergeChecks  bool `toml:"merge-checks" json:"merge-checks" comment:"let neighbouring accesses share a check of the software cache"`
+	BulkDMA      bool `toml:"bulk-dma" json:"bulk-dma" comment:"do long memory.copy and memory.fill by DMA"`
 	Partition    bool `toml:"partition" json:"partition" comment:"spread the operations of large blocks over tiles"`
 }
 
@@ -34,6 +36,7 @@ func DefaultSettings() Settings {
 		CallThreshold: 200, LoopThreshold: 200, FailureLimit: 50, DeoptLimit: 6, MaxRegion: 1 << 18, InlineSize: 120,
 		Speculate: true, Thread: true, Inline: true, Devirtualize: true,
 		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true,
+		MergeChecks: true, BulkDMA: true,
 	}
 }
 

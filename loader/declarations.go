@@ -166,6 +166,9 @@ func (d *decoder) global() wasm.Global {
 	if mutability > 1 {
 		d.Failf(wasm.Malformed, "malformed mutability %d", mutability)
 	}
+	if t == wasm.V128 {
+		d.module.GlobalSlots += d.module.GlobalSlots % 2 // so that it never straddles two cache lines
+	}
 	g := wasm.Global{GlobalType: wasm.GlobalType{Type: t, Mutable: mutability == 1}, Slot: d.module.GlobalSlots}
 	d.module.GlobalSlots += uint32(t.Repr().Slots())
 	return g

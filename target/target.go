@@ -8,6 +8,8 @@
 package target
 
 import (
+	"errors"
+
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/state"
 	"github.com/rawvm/rawvm/internal/trap"
@@ -23,11 +25,17 @@ type Code interface {
 type Options struct {
 	// Schedule and Partition switch list scheduling, and spreading operations over tiles.
 	Schedule, Partition bool
+	// MergeChecks lets neighbouring accesses share a check of the software cache, and BulkDMA moves long
+	// copies and fills by DMA.
+	MergeChecks, BulkDMA bool
 	// Check runs the register allocator's checker.
 	Check bool
 	// Log takes one line for each decision. It may be nil.
 	Log func(line string)
 }
+
+// ErrTooAmbitious says that a region would compile if it were not spread over tiles or given direct buffers.
+var ErrTooAmbitious = errors.New("the plan does not fit the machine")
 
 // Engine compiles and runs regions for one instance.
 type Engine interface {

@@ -34,9 +34,12 @@ const (
 	TableEntry // (index): that element of table Index as an i64, or zero if there is none
 	RefBase    // the instance's state.Instance.RefBase
 
-	// The raw kinds and TailJump are for code that belongs to no instance. Only the host back end has them.
-	RawLoad  // (pointer): Op at the host address pointer + Imm, which must be valid; Imm is signed
-	RawStore // (pointer, value): Op at the host address pointer + Imm, likewise
+	// The raw kinds reach the target's own memory: the host's, or a tile's. Accesses with different Index
+	// never overlap each other.
+	RawLoad  // (pointer): Op at pointer + Imm, which must be valid; Imm is signed
+	RawStore // (pointer, value): Op at pointer + Imm, likewise
+	// Intrinsic is operation Index of the target's runtime. It may read and write raw and linear memory.
+	Intrinsic
 
 	Call        // (arguments...): function Index
 	CallIndexed // (arguments..., function): a function of this instance, by its i64 index
@@ -112,7 +115,11 @@ type Value struct {
 	Pos          Pos
 	Call         *CallInfo // for Call, CallIndexed and Request
 	Snapshot     *Snapshot // for Guard and Leave
+	Window       *Window   // for a Load or Store that is expected there
 }
+
+// Window is a range of linear memory that is pinned in a tile.
+type Window struct{ Base, Bytes uint32 }
 
 // TrapKind is the cause of a Trap.
 func (v *Value) TrapKind() trap.Kind { return trap.Kind(v.Imm) }

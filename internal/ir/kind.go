@@ -64,8 +64,9 @@ var kinds = [numKinds]kindInfo{
 	TableEntry: {name: "table.entry", args: 1, index: "table", Effects: Effects{Reads: Tables}},
 	RefBase:    {name: "ref.base"},
 
-	RawLoad:  {name: "raw.load", args: 1, imm: "offset", Effects: Effects{Reads: Bytes, Flags: Pinned}},
-	RawStore: {name: "raw.store", args: 2, imm: "offset", Effects: Effects{Writes: Bytes}},
+	RawLoad:   {name: "raw.load", args: 1, imm: "offset", Effects: Effects{Reads: Bytes, Flags: Pinned}},
+	RawStore:  {name: "raw.store", args: 2, imm: "offset", Effects: Effects{Writes: Bytes}},
+	Intrinsic: {name: "intrinsic", args: variadic, index: "op", Effects: Effects{Reads: Bytes, Writes: Bytes}},
 
 	Call:        {name: "call", args: variadic, index: "func", Effects: callEffects},
 	CallIndexed: {name: "call.indexed", args: variadic, Effects: callEffects},

@@ -31,7 +31,13 @@ type LoopForest struct {
 }
 
 // Of is the innermost loop around a block, or nil.
-func (n *LoopForest) Of(b *Block) *Loop { return n.innermost[b.ID] }
+// Blocks that are newer than the forest are in none.
+func (n *LoopForest) Of(b *Block) *Loop {
+	if int(b.ID) >= len(n.innermost) {
+		return nil
+	}
+	return n.innermost[b.ID]
+}
 
 // Depth is the number of loops around a block.
 func (n *LoopForest) Depth(b *Block) int {

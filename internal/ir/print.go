@@ -93,6 +93,9 @@ func (v *Value) Text() string {
 	if v.Call != nil {
 		writeList(&w, "results", v.Call.Results)
 	}
+	if v.Window != nil {
+		fmt.Fprintf(&w, " window=%d,%d", v.Window.Base, v.Window.Bytes)
+	}
 	if v.Snapshot != nil {
 		v.Snapshot.write(&w)
 	}

@@ -230,10 +230,8 @@ func (c *verifier) signature(v *Value, got []op.Type) (args []op.Type, result op
 		return v.Op.Info().Args, v.Op.Info().Result
 	case Select:
 		return []op.Type{some, some, op.I32}, some
-	case Load, Store:
+	case Load, Store, RawLoad, RawStore:
 		return append([]op.Type{size(got[0])}, v.Op.Info().Args[1:]...), v.Op.Info().Result
-	case RawLoad, RawStore:
-		return append([]op.Type{op.I64}, v.Op.Info().Args[1:]...), v.Op.Info().Result
 	case MemorySize:
 		return nil, size(v.Type)
 	case MemoryCopy:

@@ -202,7 +202,7 @@ func (o *opTrial) checker(r *rig) func(params [3]op.Vector) {
 
 func TestEveryOperationHasItsMeaning(t *testing.T) {
 	for o := op.Invalid + 1; o < op.Count; o++ {
-		if o.Has(op.Loads|op.Stores) {
+		if o.Has(op.Loads | op.Stores) {
 			continue
 		}
 		t.Run(fmt.Sprint(o), func(t *testing.T) {

@@ -85,7 +85,7 @@ func randomInst(r *rand.Rand, o Op, f form, size Size) Inst {
 		case letter == 'b':
 			in.Args[i] = Imm(int32(int8(r.Int32())))
 		case letter == 'd' && size == Word:
-			in.Args[i] = Imm(r.Int32N(1<<15))
+			in.Args[i] = Imm(r.Int32N(1 << 15))
 		case letter == 'd':
 			in.Args[i] = Imm(int32(r.Uint32()))
 		case letter <= 'Z':

@@ -8,60 +8,113 @@ import (
 
 // A slowPath repeats an access whose check failed.
 type slowPath struct {
-	access      mesh.Instr
+	// access has the DRAM address in A and Imm.
+	access mesh.Instr
+	cached
 	site        Site
 	entry, back label
 }
 
-// cachedAccess emits the check and the access of a cachedLoad or cachedStore, whose registers are in m.
-func (e *emitter) cachedAccess(m mesh.Instr, aligned bool) {
-	translated := m.A
-	slow := slowPath{access: mesh.Instr{Kind: m.Kind, Op: m.Op, Dst: m.Dst, A: m.B, B: m.C, Imm: m.Imm}, site: e.site}
+// cachedAccess emits the check and the access of a cachedLoad or cachedStore. m has its registers, in the order
+// of src, and missed is the last of them.
+func (e *emitter) cachedAccess(m mesh.Instr, missed mesh.Reg, how cached) {
+	slow := slowPath{access: mesh.Instr{Kind: m.Kind, Op: m.Op, Dst: m.Dst, A: m.B, B: m.C, Imm: m.Imm}, cached: how, site: e.site}
 	e.region.Checks = append(e.region.Checks, e.pc())
 	if e.farBytes > 0 {
 		// Spill code for far slots makes lookups of its own, which could outlast the one made for this access.
-		e.accessSlowly(slow.access)
+		e.accessSlowly(slow.access, how.addend)
 		return
 	}
 	slow.entry, slow.back = e.newLabel(), e.newLabel()
 	e.slowPaths = append(e.slowPaths, slow)
-
-	if m.Kind == mesh.Load {
-		e.put(mesh.Instr{Kind: mesh.Load, Op: m.Op, Dst: m.Dst, A: translated, Speculative: true})
-	}
-	if aligned {
-		e.putTo(mesh.Instr{Kind: mesh.Check, A: m.Dst}, slow.entry)
-	} else {
-		e.put(mesh.Instr{Kind: mesh.Test, Dst: mesh.P0, A: translated, UseImm: true, Imm: e.rt.MissMask(int(m.Op.Info().Width))})
-		e.putTo(mesh.Instr{Kind: mesh.Jump, Guard: mesh.P0}, slow.entry)
-	}
-	if m.Kind == mesh.Store {
-		e.put(mesh.Instr{Kind: mesh.Store, Op: m.Op, A: translated, B: m.C})
-	}
+	fast := slow.access
+	fast.A, fast.Imm = m.A, how.tileOffset
+	e.checkedAccess(fast, how.check, missed, slow.entry)
 	e.bind(slow.back)
+}
+
+// checkedAccess emits an access to tile memory that jumps to a label instead if its check fails.
+func (e *emitter) checkedAccess(access mesh.Instr, how check, missed mesh.Reg, to label) {
+	width := int32(access.Op.Info().Width)
+	if access.Speculative = access.Kind == mesh.Load; access.Speculative {
+		e.put(access)
+	}
+	fails := mesh.Instr{Kind: mesh.Jump, Guard: mesh.P0}
+	switch {
+	case how == byPredicate:
+		fails.Guard = missed
+	case how == byAlignment:
+		e.put(mesh.Instr{Kind: mesh.Test, Dst: mesh.P0, A: access.A, UseImm: true, Imm: e.rt.MissMask(int(width))})
+	case access.Speculative:
+		fails = mesh.Instr{Kind: mesh.Check, A: access.Dst}
+	default:
+		e.compute(op.I64GtU, mesh.P0, access.A, int32(e.Machine.DataMemory)-width-access.Imm)
+	}
+	e.putTo(fails, to)
+	if !access.Speculative {
+		e.put(access)
+	}
 }
 
 func (e *emitter) slowPath(slow *slowPath) {
 	e.site = slow.site
 	e.bind(slow.entry)
-	e.accessSlowly(slow.access)
+	if slow.check == byPredicate {
+		// Most often the group only straddles two lines, and the access hits on its own.
+		address, pointer, table, missed := e.rt.T[0], e.rt.T[1], e.rt.ReadTable, e.newLabel()
+		if slow.access.Kind == mesh.Store {
+			table = e.rt.WriteTable
+		}
+		e.fullAddress(slow.access, slow.addend)
+		e.put(mesh.Instr{Kind: mesh.Field, Dst: pointer, A: address, Imm: e.rt.EntryField()})
+		e.put(mesh.Instr{Kind: mesh.Load, Op: op.I64Load, Dst: pointer, A: pointer, Imm: table})
+		e.put(mesh.Instr{Kind: mesh.Compute, Op: op.I64Add, Dst: pointer, A: pointer, B: address})
+		again := slow.access
+		again.A, again.Imm = pointer, 0
+		e.checkedAccess(again, byAlignment, mesh.NoReg, missed)
+		e.putTo(mesh.Instr{Kind: mesh.Jump}, slow.back)
+		e.bind(missed)
+	}
+	e.accessSlowly(slow.access, slow.addend)
 	e.putTo(mesh.Instr{Kind: mesh.Jump}, slow.back)
 }
 
-// accessSlowly does a load or store whose A and Imm are a DRAM address, by way of the runtime.
-func (e *emitter) accessSlowly(access mesh.Instr) {
-	address, width, routine := e.rt.T[0], e.rt.T[1], e.rt.LoadMiss
-	if access.A == mesh.NoReg {
+// fullAddress computes an access's DRAM address into the runtime's first register.
+func (e *emitter) fullAddress(access mesh.Instr, addend int32) {
+	address, base := e.rt.T[0], access.A
+	if base == mesh.NoReg {
 		e.constant(address, uint64(access.Imm))
-	} else {
-		e.compute(op.I64Add, address, access.A, access.Imm)
+		return
 	}
-	e.constant(width, uint64(access.Op.Info().Width))
+	if addend != 0 {
+		e.compute(op.I32Add, address, base, addend)
+		base = address
+	}
+	if base != address || access.Imm != 0 {
+		e.compute(op.I64Add, address, base, access.Imm)
+	}
+}
+
+// accessSlowly does a load or store whose A and Imm are a DRAM address, by way of the runtime.
+func (e *emitter) accessSlowly(access mesh.Instr, addend int32) {
+	routine := e.rt.LoadMiss
+	e.fullAddress(access, addend)
+	e.constant(e.rt.T[1], uint64(access.Op.Info().Width))
 	if access.Kind == mesh.Store {
 		routine = e.rt.StoreMiss
 		e.put(mesh.Instr{Kind: mesh.Store, Op: access.Op, B: access.B, Imm: tilert.Value})
 	}
 	e.put(mesh.Instr{Kind: mesh.Call, Dst: e.rt.RL, Imm: routine})
-	access.A, access.Imm = address, 0
+	access.A, access.Imm = e.rt.T[0], 0
 	e.put(access)
+}
+
+// routine calls one of the runtime's routines that keep all free registers, with m's sources as its arguments.
+func (e *emitter) routine(m mesh.Instr) {
+	for i, r := range [...]mesh.Reg{m.A, m.B, m.C} {
+		if r != mesh.NoReg {
+			e.put(mesh.Instr{Kind: mesh.Move, Dst: e.rt.T[i], A: r})
+		}
+	}
+	e.put(mesh.Instr{Kind: mesh.Call, Dst: e.rt.RL, Imm: m.Imm})
 }

@@ -24,7 +24,7 @@ func (l *lowerer) compute(v *ir.Value) {
 	}
 	if f := l.asField(v); f.steps > 1 || v.Op == op.I32WrapI64 && f.steps == 1 {
 		template := mesh.Instr{Kind: mesh.Field, Imm: mesh.FieldImm(f.pos, f.length, f.shift)}
-		l.emit(instr{Instr: template, dst: l.name(v), src: [3]vreg{l.name(f.source)}})
+		l.emit(instr{Instr: template, dst: l.name(v), src: sources{l.name(f.source)}})
 		return
 	}
 	l.emit(l.operation(v, l.name(v)))
@@ -60,7 +60,7 @@ func (l *lowerer) predicate(condition *ir.Value, whenTrue bool) vreg {
 		in = l.operation(condition, p)
 		in.Kind, in.Op = mesh.Test, op.Invalid
 	default:
-		in = instr{Instr: withImm(op.I32Ne, 0), dst: p, src: [3]vreg{l.name(condition)}}
+		in = instr{Instr: withImm(op.I32Ne, 0), dst: p, src: sources{l.name(condition)}}
 	}
 	l.emit(in)
 	l.inverted[p] = !whenTrue

@@ -1,7 +1,6 @@
 package codegen
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/rawvm/rawvm/internal/ir"
@@ -18,8 +17,6 @@ type Target struct {
 	Runtime *tilert.Runtime
 	// Stubs is the address of the first function's stub. Each is one instruction.
 	Stubs int32
-	// PinnedGlobals is how many global slots are in tile memory.
-	PinnedGlobals int
 	// TileBase and SwitchBase are the addresses that the code will have.
 	TileBase, SwitchBase int32
 }
@@ -32,7 +29,9 @@ type compiler struct {
 	regs      *vregs
 	// inverted marks predicates that hold the complement of their comparison.
 	inverted map[vreg]bool
-	err      error
+	// borrows says that the region has direct buffers.
+	borrows bool
+	err     error
 
 	// For scheduling: each virtual register's readers, and its node in the stretch at hand.
 	uses, nodeOf []int32
@@ -43,8 +42,6 @@ type compiler struct {
 	labels []int32
 	fixups []fixup
 }
-
-var errWorkerFrame = errors.New("a worker needs more spill slots than its tile has")
 
 // Compile generates the code of a region that has no critical edges and whose blocks are in layout order.
 func Compile(f *ir.Func, t *Target, options target.Options) (*Region, error) {
@@ -63,12 +60,7 @@ func Compile(f *ir.Func, t *Target, options target.Options) (*Region, error) {
 	c.order(lead)
 	lead.entry = c.newLabel()
 	for _, tile := range append([]*tileFunc{lead}, c.workers...) {
-		switch err := c.emitTile(tile); {
-		case errors.Is(err, errWorkerFrame):
-			c.log("everything stays on one tile: " + err.Error())
-			options.Partition = false
-			return Compile(f, t, options)
-		case err != nil:
+		if err := c.emitTile(tile); err != nil {
 			return nil, err
 		}
 	}
@@ -134,7 +126,7 @@ func (c *compiler) describe(f *regalloc.Func, in *instr) {
 	for i, v := range in.src {
 		switch {
 		case v < firstVReg:
-		case in.form == cachedLoad && (i == 1 || !in.aligned):
+		case in.form == cachedLoad && (i == 1 || in.cached.check == byAlignment):
 			f.Extend(v.LateUse()) // the load comes before its check and its slow path
 		default:
 			f.Extend(v.Use())

@@ -129,8 +129,9 @@ func (e *emitter) block(b, next *block) {
 	}
 }
 
-// withRegisters gives an instruction's template with its registers, and the locations of its args and results.
-func withRegisters(in *instr, locs []regalloc.Loc) (mesh.Instr, []regalloc.Loc) {
+// withRegisters gives an instruction's template with its registers, that of its fourth source, and the
+// locations of its args and results.
+func withRegisters(in *instr, locs []regalloc.Loc) (out mesh.Instr, fourth mesh.Reg, rest []regalloc.Loc) {
 	reg := func(v vreg) mesh.Reg {
 		switch v {
 		case none:
@@ -142,14 +143,15 @@ func withRegisters(in *instr, locs []regalloc.Loc) (mesh.Instr, []regalloc.Loc) 
 		locs = locs[1:]
 		return mesh.Reg(loc.Reg())
 	}
-	out := in.Instr
+	out = in.Instr
 	out.Dst = reg(in.dst)
 	out.A, out.B, out.C = reg(in.src[0]), reg(in.src[1]), reg(in.src[2])
-	return out, locs
+	fourth = reg(in.src[3])
+	return out, fourth, locs
 }
 
 func (e *emitter) instr(in *instr, locs []regalloc.Loc, b, next *block) {
-	m, locs := withRegisters(in, locs)
+	m, fourth, locs := withRegisters(in, locs)
 	switch in.form {
 	case plain:
 		if e.inverted[in.dst] {
@@ -159,7 +161,9 @@ func (e *emitter) instr(in *instr, locs []regalloc.Loc, b, next *block) {
 			e.put(m)
 		}
 	case cachedLoad, cachedStore:
-		e.cachedAccess(m, in.aligned)
+		e.cachedAccess(m, fourth, in.cached)
+	case routine:
+		e.routine(m)
 	case guard, leave:
 		e.put(mesh.Instr{Kind: mesh.Call, Guard: m.A, Dst: e.rt.RL, Imm: e.rt.ExitLeave})
 		e.recordSnapshot(in.origin, locs)

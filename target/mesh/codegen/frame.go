@@ -1,10 +1,12 @@
 package codegen
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/rawvm/rawvm/internal/op"
 	"github.com/rawvm/rawvm/regalloc"
+	"github.com/rawvm/rawvm/target"
 	"github.com/rawvm/rawvm/target/mesh"
 	"github.com/rawvm/rawvm/target/mesh/tilert"
 )
@@ -19,7 +21,7 @@ func (e *emitter) layOutFrame() error {
 	words := e.result.SpillWords
 	if e.tile.tile != 0 {
 		if e.bytes, e.nearWords = 8*words, words; e.bytes > e.rt.StackEnd-e.rt.Stack {
-			return errWorkerFrame
+			return fmt.Errorf("%w: a worker needs more spill slots than its tile has", target.ErrTooAmbitious)
 		}
 		return nil
 	}
@@ -32,6 +34,9 @@ func (e *emitter) layOutFrame() error {
 		e.bytes = 8 * (min(words, e.nearWords+1) + 1)
 	}
 	e.farBytes = 8 * (words - e.nearWords)
+	if e.farBytes > 0 && e.borrows {
+		return fmt.Errorf("%w: its far slots need the cache, which direct buffers borrow", target.ErrTooAmbitious)
+	}
 	e.region.Frame = Frame{Bytes: e.bytes, FarBytes: e.farBytes}
 	return nil
 }
@@ -119,7 +124,7 @@ func (e *emitter) accessSlot(access mesh.Instr, index int32) {
 	}
 	access.A = e.rt.T[0]
 	e.put(mesh.Instr{Kind: mesh.Load, Op: op.I64Load, Dst: access.A, Imm: tilert.FarTop})
-	e.accessSlowly(access)
+	e.accessSlowly(access, 0)
 }
 
 func (e *emitter) materialise(dst mesh.Reg, value op.Vector, t op.Type) {

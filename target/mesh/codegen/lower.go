@@ -14,16 +14,17 @@ import (
 // removed afterwards if nothing else reads it.
 type lowerer struct {
 	*compiler
-	names []vreg
-	uses  []int32
-	block *block
-	value *ir.Value
+	names  []vreg
+	uses   []int32
+	block  *block
+	value  *ir.Value
+	groups map[*ir.Value]*group
 	// results is those of the last call.
 	results []vreg
 }
 
 func (c *compiler) lower(f *ir.Func) *tileFunc {
-	l := &lowerer{compiler: c, names: make([]vreg, f.NumValues()), uses: f.Uses()}
+	l := &lowerer{compiler: c, names: make([]vreg, f.NumValues()), uses: f.Uses(), groups: map[*ir.Value]*group{}}
 	lead := &tileFunc{blocks: make([]*block, len(f.Blocks))}
 	blocks := make([]*block, f.NumBlocks())
 	for i, b := range f.Blocks {
@@ -40,6 +41,7 @@ func (c *compiler) lower(f *ir.Func) *tileFunc {
 			l.results = l.receive(instr{form: enter}, f.Params)
 		}
 		l.phis(b)
+		l.findGroups(b)
 		for _, l.value = range b.Values {
 			l.lowerValue(l.value)
 		}
@@ -116,24 +118,26 @@ func (l *lowerer) lowerValue(v *ir.Value) {
 	case ir.Compute:
 		l.compute(v)
 	case ir.Select:
-		l.emit(instr{Instr: mesh.Instr{Kind: mesh.Select}, dst: l.name(v), src: [3]vreg(l.nameAll(v.Args))})
-	case ir.Load:
-		l.load(v.Op, l.name(v), l.linearAddress(v))
-	case ir.Store:
-		l.store(v.Op, l.name(v.Args[1]), l.linearAddress(v))
+		l.emit(instr{Instr: mesh.Instr{Kind: mesh.Select}, dst: l.name(v), src: sources{l.name(v.Args[0]), l.name(v.Args[1]), l.name(v.Args[2])}})
+	case ir.Load, ir.Store:
+		l.linearMemory(v)
+	case ir.RawLoad, ir.RawStore:
+		l.tileMemory(v)
+	case ir.Intrinsic:
+		l.intrinsic(v)
 	case ir.GlobalGet, ir.GlobalSet:
 		l.global(v)
 	case ir.MemorySize:
 		size := l.temporary(tileLoad(op.I64Load, tilert.MemorySize), pure)
-		l.emit(instr{Instr: withImm(op.I64ShrU, 16), dst: l.name(v), src: [3]vreg{size}})
+		l.emit(instr{Instr: withImm(op.I64ShrU, 16), dst: l.name(v), src: sources{size}})
 	case ir.RefBase:
 		l.emit(instr{Instr: tileLoad(op.I64Load, tilert.RefBase), dst: l.name(v)})
 	case ir.TableEntry:
 		l.tableEntry(v)
 	case ir.MemoryCopy:
-		l.call(l.Runtime.MemoryCopy, none, v.Args, nil)
+		l.bulk(v, l.Runtime.MemoryCopy)
 	case ir.MemoryFill:
-		l.call(l.Runtime.MemoryFill, none, v.Args, nil)
+		l.bulk(v, l.Runtime.MemoryFill)
 	case ir.Call:
 		l.call(l.Stubs+int32(v.Index), none, v.Args, v.Call.Results)
 	case ir.CallIndexed:
@@ -143,7 +147,7 @@ func (l *lowerer) lowerValue(v *ir.Value) {
 		l.call(l.Runtime.ExitRequest, none, v.Args, v.Call.Results)
 	case ir.Guard:
 		fails := l.predicate(v.Args[0], v.Imm == 0)
-		l.emit(instr{form: guard, effect: ordered, src: [3]vreg{fails}, args: l.nameAll(v.SnapshotValues())})
+		l.emit(instr{form: guard, effect: ordered, src: sources{fails}, args: l.nameAll(v.SnapshotValues())})
 	default:
 		l.terminator(v)
 	}
@@ -155,7 +159,7 @@ func (l *lowerer) bind(v *ir.Value, r vreg) {
 		l.names[v.ID] = r
 		return
 	}
-	l.emit(instr{Instr: mesh.Instr{Kind: mesh.Move}, dst: l.names[v.ID], src: [3]vreg{r}})
+	l.emit(instr{Instr: mesh.Instr{Kind: mesh.Move}, dst: l.names[v.ID], src: sources{r}})
 }
 
 func (l *lowerer) terminator(v *ir.Value) {
@@ -163,9 +167,9 @@ func (l *lowerer) terminator(v *ir.Value) {
 	case ir.Jump:
 		l.emit(instr{form: jump})
 	case ir.Branch:
-		l.emit(instr{form: branch, src: [3]vreg{l.predicate(v.Args[0], true)}})
+		l.emit(instr{form: branch, src: sources{l.predicate(v.Args[0], true)}})
 	case ir.Switch:
-		l.emit(instr{form: table, src: [3]vreg{l.name(v.Args[0])}})
+		l.emit(instr{form: table, src: sources{l.name(v.Args[0])}})
 	case ir.Return:
 		l.emit(instr{form: ret, args: l.pass(v.Args)})
 	case ir.Trap:
@@ -179,7 +183,7 @@ func (l *lowerer) terminator(v *ir.Value) {
 }
 
 func (l *lowerer) call(target int32, index vreg, args []*ir.Value, results []op.Type) {
-	l.results = l.receive(instr{Instr: mesh.Instr{Imm: target}, form: call, src: [3]vreg{index}, args: l.pass(args)}, results)
+	l.results = l.receive(instr{Instr: mesh.Instr{Imm: target}, form: call, src: sources{index}, args: l.pass(args)}, results)
 }
 
 // pass stores the arguments or results that do not fit in registers, and gives the others.
@@ -189,7 +193,7 @@ func (l *lowerer) pass(values []*ir.Value) (inRegisters []vreg) {
 		if place := convention.Next(v.Type); place.Reg != mesh.NoReg {
 			inRegisters = append(inRegisters, l.name(v))
 		} else {
-			l.store(storeOf(v.Type), l.name(v), l.fixedAddress(place.Address))
+			l.accessAlone(storeOf(v.Type), l.name(v), l.fixedAddress(place.Address))
 		}
 	}
 	return inRegisters
@@ -205,7 +209,7 @@ func (l *lowerer) receive(in instr, types []op.Type) []vreg {
 		if place := convention.Next(t); place.Reg != mesh.NoReg {
 			l.block.instrs[at].results = append(l.block.instrs[at].results, values[i])
 		} else {
-			l.load(loadOf(t), values[i], l.fixedAddress(place.Address))
+			l.accessAlone(loadOf(t), values[i], l.fixedAddress(place.Address))
 		}
 	}
 	return values

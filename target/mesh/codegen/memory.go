@@ -9,7 +9,7 @@ import (
 	"github.com/rawvm/rawvm/target/mesh/tilert"
 )
 
-// An access to DRAM goes through the software cache of package tilert. A hit takes these instructions:
+// An access to DRAM goes through the software cache of package tilert. On its own, a hit takes these instructions:
 //
 //	i64.add   a, base, OFFSET     ; if there is an offset
 //	field     s, a, 7, 9, 3       ; the line's entry
@@ -19,19 +19,63 @@ import (
 //	test      p0, x, MASK         ; a miss, or misaligned and so perhaps across two lines
 //	(p0) jump slow
 //
-// The first four are scheduled freely. The last three are one cachedLoad, in program order with stores.
+// The first four are scheduled freely. The last three are one cachedLoad, in program order with stores. The
+// slow path does the whole access again, so any cheaper check will do as long as it never passes wrongly.
 
-// address is the DRAM address base + offset. Without a base, it is a constant.
+// check is how a cachedLoad or cachedStore knows that its tile address is good.
+type check uint8
+
+const (
+	// byAlignment tests the address's high bits and its alignment.
+	byAlignment check = iota
+	// byRange needs only that the access is within tile memory, which a speculative load finds out for free.
+	byRange
+	// byPredicate trusts the predicate src[3], which is true on a miss and may serve several accesses.
+	byPredicate
+)
+
+// address is the DRAM address (base + addend) mod 2³² + offset. Without an addend the base may have 64 bits, and
+// without a base the address is a constant.
 type address struct {
-	base   vreg
-	offset int32
+	base           vreg
+	addend, offset int32
+}
+
+// A translation is the tile address pointer + offset that an access tries first.
+type translation struct {
+	pointer vreg
+	offset  int32
+	check   check
+	missed  vreg
+}
+
+// cached is what the emitter needs of an access besides its registers.
+type cached struct {
+	check              check
+	addend, tileOffset int32
+}
+
+// cycles is for how long a hit holds the tile, besides the load or store itself.
+func (c cached) cycles(kind mesh.Kind) int32 {
+	if c.check == byPredicate || c.check == byRange && kind == mesh.Load {
+		return 1
+	}
+	return 2
 }
 
 func (l *lowerer) fixedAddress(at uint64) address {
 	if at <= math.MaxInt32 {
-		return address{none, int32(at)}
+		return address{offset: int32(at)}
 	}
 	return address{base: l.regs.word(at)}
+}
+
+// splitAddend takes a constant out of an address operand.
+func splitAddend(v *ir.Value) (base *ir.Value, addend int32) {
+	if v.Is(op.I32Add) && v.Args[1].Kind == ir.Const {
+		return v.Args[0], int32(v.Args[1].Imm)
+	}
+	return v, 0
 }
 
 func (l *lowerer) linearAddress(v *ir.Value) address {
@@ -39,14 +83,28 @@ func (l *lowerer) linearAddress(v *ir.Value) address {
 	case base.Kind == ir.Const:
 		return l.fixedAddress(base.Imm + v.Imm)
 	case v.Imm <= math.MaxInt32:
-		return address{l.name(base), int32(v.Imm)}
+		return address{base: l.name(base), offset: int32(v.Imm)}
 	default:
 		return address{base: l.add(l.name(base), l.regs.word(v.Imm))}
 	}
 }
 
+// splitAddress is linearAddress for an access that does not need its operand computed unless it misses.
+func (l *lowerer) splitAddress(v *ir.Value) address {
+	base, addend := splitAddend(v.Args[0])
+	return address{l.name(base), addend, int32(v.Imm)}
+}
+
 func (l *lowerer) add(a, b vreg) vreg {
 	return l.temporary(mesh.Instr{Kind: mesh.Compute, Op: op.I64Add}, pure, a, b)
+}
+
+// plus adds a constant with I32Add or I64Add.
+func (l *lowerer) plus(o op.Op, a vreg, n int32) vreg {
+	if n == 0 {
+		return a
+	}
+	return l.temporary(withImm(o, n), pure, a)
 }
 
 func tileLoad(o op.Op, at int32) mesh.Instr  { return mesh.Instr{Kind: mesh.Load, Op: o, Imm: at} }
@@ -67,63 +125,184 @@ func storeOf(t op.Type) op.Op {
 	return op.I64Store
 }
 
-// translate emits the lookup of an address in one of the cache's tables.
-func (l *lowerer) translate(at address, table int32) vreg {
+func (l *lowerer) table(writes bool) int32 {
+	if writes {
+		return l.Runtime.WriteTable
+	}
+	return l.Runtime.ReadTable
+}
+
+// entry emits the lookup of an address in one of the cache's tables. Its sum with full is the tile address.
+func (l *lowerer) entry(at address, writes bool) (entry, full vreg) {
 	if at.base == none {
-		entry := l.temporary(tileLoad(op.I64Load, table+l.Runtime.EntryOffset(uint64(at.offset))), lookup)
-		return l.temporary(withImm(op.I64Add, at.offset), pure, entry)
+		return l.temporary(tileLoad(op.I64Load, l.table(writes)+l.Runtime.EntryOffset(uint64(at.offset))), lookup), none
 	}
-	full := at.base
-	if at.offset != 0 {
-		full = l.temporary(withImm(op.I64Add, at.offset), pure, at.base)
-	}
+	full = l.plus(op.I64Add, l.plus(op.I32Add, at.base, at.addend), at.offset)
 	set := l.temporary(mesh.Instr{Kind: mesh.Field, Imm: l.Runtime.EntryField()}, pure, full)
-	return l.add(full, l.temporary(tileLoad(op.I64Load, table), lookup, set))
+	return l.temporary(tileLoad(op.I64Load, l.table(writes)), lookup, set), full
 }
 
-func (at address) alignedFor(o op.Op) bool {
-	width := int32(o.Info().Width)
-	return width == 1 || at.base == none && at.offset%width == 0
+// translateSpan looks up some bytes that several accesses share, or that are often misaligned.
+func (l *lowerer) translateSpan(at address, bytes int32, writes bool) translation {
+	t := translation{check: byPredicate, missed: l.regs.predicate()}
+	if entry, full := l.entry(at, writes); full == none {
+		t.pointer = l.plus(op.I64Add, entry, at.offset)
+	} else {
+		t.pointer = l.add(full, entry)
+	}
+	within := l.temporary(withImm(op.I64And, l.Runtime.OffsetMask()), pure, t.pointer)
+	l.emit(instr{Instr: withImm(op.I64GtU, tilert.LineBytes-bytes), dst: t.missed, src: sources{within}})
+	return t
 }
 
-func (l *lowerer) load(o op.Op, dst vreg, at address) {
-	l.emit(instr{
-		Instr: tileLoad(o, at.offset), form: cachedLoad, effect: reads, aligned: at.alignedFor(o),
-		dst: dst, src: [3]vreg{l.translate(at, l.Runtime.ReadTable), at.base},
-	})
+func (l *lowerer) translate(o op.Op, at address) translation {
+	width, writes := int32(o.Info().Width), o.Has(op.Stores)
+	withinLine := width == 1 || at.base == none && at.offset%tilert.LineBytes+width <= tilert.LineBytes
+	if !withinLine && (o.Has(op.Vectors) || at.base == none) {
+		return l.translateSpan(at, width, writes)
+	}
+	entry, full := l.entry(at, writes)
+	switch {
+	case full == none && writes:
+		return translation{pointer: l.plus(op.I64Add, entry, at.offset), check: byRange}
+	case full == none:
+		return translation{pointer: entry, offset: at.offset, check: byRange}
+	case withinLine:
+		return translation{pointer: l.add(full, entry), check: byRange}
+	default:
+		return translation{pointer: l.add(full, entry)}
+	}
 }
 
-func (l *lowerer) store(o op.Op, value vreg, at address) {
-	l.emit(instr{
-		Instr: tileStore(o, at.offset), form: cachedStore, effect: ordered,
-		src: [3]vreg{l.translate(at, l.Runtime.WriteTable), at.base, value},
-	})
+// access emits a load into value, or a store of it.
+func (l *lowerer) access(o op.Op, value vreg, at address, t translation) {
+	in := instr{
+		Instr: tileLoad(o, at.offset), form: cachedLoad, effect: reads, dst: value, src: sources{t.pointer, at.base, none, t.missed},
+		cached: cached{t.check, at.addend, t.offset},
+	}
+	if o.Has(op.Stores) {
+		in.Kind, in.form, in.effect, in.dst, in.src[2] = mesh.Store, cachedStore, ordered, none, value
+	}
+	l.emit(in)
+}
+
+// accessAlone is access with a lookup of its own.
+func (l *lowerer) accessAlone(o op.Op, value vreg, at address) {
+	l.access(o, value, at, l.translate(o, at))
+}
+
+// accessed is the value that a load or store of any kind moves.
+func (l *lowerer) accessed(v *ir.Value) vreg {
+	if v.Op.Has(op.Stores) {
+		return l.name(v.Args[1])
+	}
+	return l.name(v)
+}
+
+// linearMemory lowers an ir.Load or ir.Store.
+func (l *lowerer) linearMemory(v *ir.Value) {
+	switch g := l.groups[v]; {
+	case v.Window != nil:
+		l.throughWindow(v)
+	case g != nil:
+		if g.found.pointer == none {
+			g.found = l.translateSpan(l.splitAddress(g.lowest), g.bytes, g.writes)
+		}
+		t := g.found
+		t.offset = int32(displacement(v) - displacement(g.lowest))
+		l.access(v.Op, l.accessed(v), l.splitAddress(v), t)
+	default:
+		l.accessAlone(v.Op, l.accessed(v), l.linearAddress(v))
+	}
+}
+
+// throughWindow lowers an access that is probably in the pinned window. The window ends tile memory, so that
+// one range check covers its end. An address below it wraps round to a huge one.
+func (l *lowerer) throughWindow(v *ir.Value) {
+	at, start := l.splitAddress(v), l.Runtime.DataEnd-int32(v.Window.Bytes)
+	t := translation{check: byRange, offset: start}
+	if beyond := int64(v.Imm) - int64(v.Window.Base); beyond >= 0 {
+		t.pointer, t.offset = l.name(v.Args[0]), start+int32(beyond)
+	} else {
+		t.pointer = l.plus(op.I32Add, at.base, at.addend+int32(beyond))
+	}
+	l.access(v.Op, l.accessed(v), at, t)
+}
+
+// tileMemory lowers an ir.RawLoad or ir.RawStore.
+func (l *lowerer) tileMemory(v *ir.Value) {
+	in := instr{Instr: tileLoad(v.Op, int32(v.Imm)), effect: reads, dst: l.accessed(v)}
+	if v.Kind == ir.RawStore {
+		in.Kind, in.effect, in.dst, in.src[1] = mesh.Store, ordered, none, in.dst
+	}
+	if pointer := v.Args[0]; pointer.Kind == ir.Const {
+		in.Imm += int32(pointer.Imm)
+	} else {
+		in.src[0] = l.name(pointer)
+	}
+	l.emit(in)
 }
 
 // global reads or writes a global. The first few are pinned in tile memory.
 func (l *lowerer) global(v *ir.Value) {
-	offset := int32(v.Index) * 8
-	pinned := int(v.Index) < l.PinnedGlobals
+	offset, pinned := int32(v.Index)*8, v.Index < tilert.MaxPinnedGlobals
 	switch {
 	case v.Kind == ir.GlobalGet && pinned:
 		l.emit(instr{Instr: tileLoad(loadOf(v.Type), tilert.Globals+offset), effect: reads, dst: l.name(v)})
 	case v.Kind == ir.GlobalGet:
-		l.load(loadOf(v.Type), l.name(v), l.fixedAddress(tilert.GlobalSegment.Base()+uint64(offset)))
+		l.accessAlone(loadOf(v.Type), l.name(v), l.fixedAddress(tilert.GlobalSegment.Base()+uint64(offset)))
 	case pinned:
 		value := v.Args[0]
-		l.emit(instr{Instr: tileStore(storeOf(value.Type), tilert.Globals+offset), effect: ordered, src: [3]vreg{none, l.name(value)}})
+		l.emit(instr{Instr: tileStore(storeOf(value.Type), tilert.Globals+offset), effect: ordered, src: sources{none, l.name(value)}})
 	default:
 		value := v.Args[0]
-		l.store(storeOf(value.Type), l.name(value), l.fixedAddress(tilert.GlobalSegment.Base()+uint64(offset)))
+		l.accessAlone(storeOf(value.Type), l.name(value), l.fixedAddress(tilert.GlobalSegment.Base()+uint64(offset)))
 	}
 }
 
 // tableEntry reads an element, or for an index out of range the null that opens the segment of lengths.
 func (l *lowerer) tableEntry(v *ir.Value) {
 	index, length := l.name(v.Args[0]), l.regs.ofType(op.I64)
-	l.load(op.I64Load, length, l.fixedAddress(tilert.TableLength(v.Index)))
+	l.accessAlone(op.I64Load, length, l.fixedAddress(tilert.TableLength(v.Index)))
 	inRange := l.temporary(mesh.Instr{Kind: mesh.Compute, Op: op.I64LtU}, pure, index, length)
 	element := l.add(l.temporary(withImm(op.I64Shl, 3), pure, index), l.regs.word(tilert.TableSegment(v.Index).Base()))
 	at := l.temporary(mesh.Instr{Kind: mesh.Select}, pure, element, l.regs.word(tilert.LengthSegment.Base()), inRange)
-	l.load(op.I64Load, l.name(v), address{base: at})
+	l.accessAlone(op.I64Load, l.name(v), address{base: at})
+}
+
+// dmaFrom is the length from which a copy or fill is faster by DMA, although its lines then leave the cache.
+const dmaFrom = 2048
+
+// bulk lowers an ir.MemoryCopy or ir.MemoryFill to a call of a routine.
+func (l *lowerer) bulk(v *ir.Value, routine int32) {
+	threshold := uint64(math.MaxUint64)
+	if l.options.BulkDMA {
+		threshold = dmaFrom
+	}
+	l.emit(instr{Instr: mesh.Instr{Imm: routine}, form: call, args: append(l.nameAll(v.Args), l.regs.word(threshold))})
+}
+
+// intrinsic lowers an ir.Intrinsic.
+func (l *lowerer) intrinsic(v *ir.Value) {
+	in := instr{form: routine, effect: ordered}
+	copy(in.src[:], l.nameAll(v.Args))
+	switch tilert.Intrinsic(v.Index) {
+	case tilert.Get:
+		in.form, in.Kind, in.Imm = plain, mesh.Get, tilert.TagRead
+	case tilert.Put:
+		in.form, in.Kind, in.Imm = plain, mesh.Put, tilert.TagWrite
+	case tilert.AwaitGets:
+		in.form, in.Kind, in.Imm = plain, mesh.Wait, tilert.TagRead
+	case tilert.AwaitPuts:
+		in.form, in.Kind, in.Imm = plain, mesh.Wait, tilert.TagWrite
+	case tilert.Borrow:
+		in.Imm, l.borrows = l.Runtime.Borrow, true
+	case tilert.Settle:
+		in.Imm = l.Runtime.Settle
+	case tilert.Pin:
+		in.Imm = l.Runtime.Pin
+	case tilert.Release:
+		in.Imm = l.Runtime.Release
+	}
+	l.emit(in)
 }

@@ -34,14 +34,15 @@ type form uint8
 const (
 	// plain is the one machine instruction, with dst and src as its Dst, A, B and C.
 	plain form = iota
-	// cachedLoad and cachedStore check a tile address and use it. src is that address, the DRAM address less
-	// Imm for the slow path, and the value to store.
+	// cachedLoad and cachedStore check a tile address and use it. src is its pointer, the base of the DRAM
+	// address for the slow path, the value to store, and the predicate of a shared check.
 	cachedLoad
 	cachedStore
-	guard // leaves if the predicate src[0] is true, with the snapshot values args
-	enter // defines the parameters, results
-	call  // args and results are in the registers of the calling convention; src[0] may index the stubs
-	wake  // starts a worker on the code of a tileFunc
+	guard   // leaves if the predicate src[0] is true, with the snapshot values args
+	enter   // defines the parameters, results
+	call    // args and results are in the registers of the calling convention; src[0] may index the stubs
+	routine // calls the runtime at Imm with the arguments src, and keeps all registers
+	wake    // starts a worker on the code of a tileFunc
 
 	jump
 	branch // to succs[0] if the predicate src[0] is true
@@ -62,16 +63,17 @@ const (
 	ordered        // writes state, traps or leaves
 )
 
+type sources [4]vreg
+
 // An instr is a machine instruction on virtual registers, or a short sequence that must stay together.
 type instr struct {
 	mesh.Instr
 	form          form
 	effect        effect
 	dst           vreg
-	src           [3]vreg
+	src           sources
 	args, results []vreg
-	// aligned says that a cached access cannot straddle two lines.
-	aligned bool
+	cached        cached
 	// origin is the IR that it came from, or nil.
 	origin *ir.Value
 	worker *tileFunc

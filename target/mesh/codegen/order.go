@@ -149,11 +149,9 @@ func (c *compiler) timing(in *instr) schedule.Node {
 	}
 	switch {
 	case in.form == plain:
-		node.ReadsPort, node.WritesPort = true, true
-	case in.aligned:
-		node.Issue++
+		node.ReadsPort, node.WritesPort = in.Kind != mesh.Get && in.Kind != mesh.Put, true
 	case in.form == cachedLoad || in.form == cachedStore:
-		node.Issue += 2
+		node.Issue += in.cached.cycles(in.Kind)
 	}
 	node.Latency = max(node.Latency, node.Issue)
 	return node

@@ -174,7 +174,7 @@ func (l *spreadLoop) workerBlocks(t int, first []instr, goesOn vreg) []*block {
 	preheader, body, latch, exit := &block{freq: 1}, &block{freq: trips}, &block{freq: trips}, &block{freq: 1}
 	l.fill(t, first, preheader, body, latch)
 	body.instrs = append(body.instrs,
-		instr{Instr: withImm(op.I32Ne, 0), dst: goesOn, src: [3]vreg{port}}, instr{form: branch, src: [3]vreg{goesOn}})
+		instr{Instr: withImm(op.I32Ne, 0), dst: goesOn, src: sources{port}}, instr{form: branch, src: sources{goesOn}})
 	latch.instrs = []instr{{form: jump}}
 	exit.instrs = append(l.appendSteps(nil, l.plan.Leave.Tiles[t], l.valueOf), instr{form: rest})
 	body.link(latch, l.stay)

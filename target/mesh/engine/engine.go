@@ -91,7 +91,7 @@ func New(instance *state.Instance, o Options) (*Engine, error) {
 		linked: map[*codegen.Region]uint32{}, callsAdjustment: map[uint32]int64{},
 		signatures: make([]*signature, len(instance.Module.Types)),
 		target: codegen.Target{
-			Machine: o.Machine, Runtime: rt, Stubs: int32(len(rt.Code)), PinnedGlobals: pinnedGlobals(instance.Module),
+			Machine: o.Machine, Runtime: rt, Stubs: int32(len(rt.Code)),
 		},
 	}
 	e.memory = e.machine.Memory(lead)

@@ -57,7 +57,7 @@ func (r *rig) compile(text string) target.Code {
 	if err != nil {
 		r.Fatal(err)
 	}
-	code, err := r.Compile(f, target.Options{Schedule: true, Partition: true, Check: true})
+	code, err := r.Compile(f, target.Options{Schedule: true, Partition: true, MergeChecks: true, BulkDMA: true, Check: true})
 	if err != nil {
 		r.Fatal(err)
 	}
@@ -232,9 +232,9 @@ func TestBulkMemory(t *testing.T) {
 		const head = "func \"bulk\" params=i32,i32,i32\nb0:\n v0:i32 = param\n v1:i32 = param n=1\n v2:i32 = param n=2\n"
 		copyCode, fillCode := r.compile(head+" memory.copy v0 v1 v2\n return\n"), r.compile(head+" memory.fill v0 v1 v2\n return\n")
 		want, random := bytes.Clone(r.memory[:1<<14]), rand.New(rand.NewPCG(1, 2))
-		for i := range 1500 {
-			n := random.Uint64N([]uint64{10, 40, 600}[i%3])
-			to := 200 + random.Uint64N(15000)
+		for i := range 600 {
+			n := random.Uint64N([]uint64{10, 40, 600, 10, 40, 600, 10, 40, 600, 5000}[i%10])
+			to := 200 + random.Uint64N(10000)
 			from := to - 200 + random.Uint64N(400)
 			if i%7 == 0 {
 				r.call(fillCode, to, from, n)

@@ -6,9 +6,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/rawvm/rawvm/internal/op"
 	"github.com/rawvm/rawvm/internal/state"
-	"github.com/rawvm/rawvm/internal/wasm"
 	"github.com/rawvm/rawvm/target/mesh/tilert"
 )
 
@@ -48,13 +46,8 @@ func (e *Engine) mapSegment(segment tilert.Segment, contents []byte) {
 	e.machine.Map(int(segment), contents)
 }
 
-// pinnedGlobals is how many global slots live in tile memory. They must share no line with the others.
-func pinnedGlobals(m *wasm.Module) int {
-	pinned := min(m.GlobalSlots, tilert.MaxPinnedGlobals)
-	for slices.ContainsFunc(m.Globals, func(g wasm.Global) bool { return g.Slot+1 == pinned && g.Type.Repr() == op.V128 }) {
-		pinned -= lineWords
-	}
-	return int(pinned)
+func (e *Engine) pinnedGlobals() uint64 {
+	return uint64(min(len(e.instance.Globals), tilert.MaxPinnedGlobals))
 }
 
 // mapFixedSegments prepares the first crossing.
@@ -69,7 +62,7 @@ func (e *Engine) mapFixedSegments() {
 	e.memory.setWord(tilert.StackBase, empty.sp-uint64(e.rt.StackMiddle))
 	e.memory.setWord(tilert.RefBase, e.instance.RefBase())
 	e.memory.setWord(tilert.GlobalsHome, tilert.GlobalSegment.Base())
-	e.memory.setWord(tilert.GlobalBytes, 8*uint64(e.target.PinnedGlobals))
+	e.memory.setWord(tilert.GlobalBytes, 8*e.pinnedGlobals())
 	e.instance.Marks.All()
 }
 
@@ -89,7 +82,7 @@ func (e *Engine) refreshInstance() {
 		}
 	}
 	// The interpreter does not mark globals.
-	pinned := uint64(e.target.PinnedGlobals)
+	pinned := e.pinnedGlobals()
 	in.Marks.Range(8*pinned, 8*(uint64(len(in.Globals))-pinned))
 	e.listStaleLines()
 }
@@ -120,7 +113,7 @@ func (e *Engine) listStaleLines() {
 func (e *Engine) listStaleInChain(chain int32) {
 	m := e.memory
 	for frame := m.link(e.rt.Chains + 4*chain); frame != 0; frame = m.link(frame + tilert.FrameNext) {
-		if !bytes.HasPrefix(e.dram.at(m.word(frame+tilert.FrameTag)), m[frame+tilert.FrameData:][:tilert.LineBytes]) {
+		if !bytes.HasPrefix(e.dram.at(m.word(frame+tilert.FrameTag)), m[m.link(frame+tilert.FrameData):][:tilert.LineBytes]) {
 			m.setLink(frame+tilert.FrameNextListed, m.link(tilert.List))
 			m.setLink(tilert.List, frame)
 		}

@@ -11,19 +11,21 @@ const (
 	LineBits  = 7
 	LineBytes = 1 << LineBits
 	// AgedFrames is how many of the oldest frames are out of the tables, on their way to eviction.
-	AgedFrames = 12
+	AgedFrames = 24
+	// spareFrames is how many more the cache keeps beside the largest pinned window.
+	spareFrames = 16
 )
 
-// The fields of a frame. Links are 32-bit tile addresses, and zero is none.
+// The fields of a frame's record. Links are 32-bit tile addresses, and zero is none.
 const (
 	FrameTag        = 0  // the line's DRAM address, or -1
 	FrameNext       = 8  // in its hash chain
 	FrameNextListed = 12 // in List
-	framePlace      = 16 // in the ring
-	frameDirty      = 20
-	frameAged       = 21
-	FrameData       = 32
-	frameBytes      = FrameData + LineBytes
+	FrameData       = 16 // the tile address of the line
+	framePlace      = 20 // in the ring
+	frameDirty      = 24
+	frameAged       = 25
+	frameBytes      = 26
 )
 
 // ListEnd ends List. It is not zero, since that marks a frame as unlisted.
@@ -40,7 +42,17 @@ const (
 	FarTop
 	FarMapped
 	List // of dirty frames while the mesh runs, and of stale ones when it resumes
+	// PendingBytes is how much of Pending is in use.
+	PendingBytes
 	hand
+	turns
+	ringBytes
+	spareData
+	pinBase
+	pinBytes
+	pinStart
+	pinWritten
+	savedLink
 	savedAddress
 	savedWidth
 	savedSecond
@@ -52,7 +64,10 @@ const (
 	// Globals holds the instance's first MaxPinnedGlobals slots.
 	Globals          = border + 32
 	MaxPinnedGlobals = 32
-	fixedEnd         = Globals + 8*MaxPinnedGlobals
+	// Pending holds up to MaxPending parts of direct buffers: a 32-bit tile address and length, and a DRAM address.
+	Pending    = Globals + 8*MaxPinnedGlobals
+	MaxPending = 16
+	fixedEnd   = Pending + 16*MaxPending
 )
 
 // Segment is a part of DRAM's address space.
@@ -82,6 +97,12 @@ func Split(address uint64) (Segment, uint64) {
 // TableLength is the address of a table's length.
 func TableLength(table uint32) uint64 { return LengthSegment.Base() + 8 + 8*uint64(table) }
 
+// The tags of transfers.
+const (
+	TagRead = iota
+	TagWrite
+)
+
 // Layout divides a tile's data memory between the cache and the call stack.
 type Layout struct {
 	ReadTable, WriteTable int32
@@ -89,28 +110,38 @@ type Layout struct {
 	Chains, NumChains int32
 	// Stack to StackEnd is the window on the call stack. A frame has at most MaxFrame bytes in it.
 	Stack, StackLow, StackMiddle, StackEnd, MaxFrame int32
+	// DataStart to DataEnd holds the cache's lines, the pinned window or direct buffers.
+	DataStart, DataEnd int32
+	// A pinned window has at most MaxPinned bytes. One of up to SmallPin may stay when its loop has ended.
+	MaxPinned, SmallPin int32
 
-	setBits                      int
-	spare, ring, ringEnd, frames int32
+	setBits                            int
+	bounce, bounceBytes, spare, frames int32
+	dmaBytes                           int32
 }
 
-func newLayout(m *mesh.Machine) Layout {
-	l := Layout{setBits: bits.Len(uint(m.DataMemory-1)) - LineBits}
+// NewLayout is the layout of a valid machine.
+func NewLayout(m *mesh.Machine) Layout {
+	l := Layout{setBits: bits.Len(uint(m.DataMemory-1)) - LineBits, dmaBytes: int32(m.DMABytes)}
 	sets := int32(1) << l.setBits
 	l.ReadTable = fixedEnd
 	l.WriteTable = l.ReadTable + 8*sets
 	l.Chains, l.NumChains = l.WriteTable+8*sets, sets/2
+	l.bounce, l.bounceBytes = l.Chains+4*l.NumChains, int32(min(m.DataMemory/64, m.DMABytes))&^31
 
-	window := int32(min(m.DataMemory/12, m.DMABytes)) &^ (LineBytes - 1)
-	l.Stack = l.Chains + 4*l.NumChains
+	window := int32(min(m.DataMemory/16, m.DMABytes)) &^ (LineBytes - 1)
+	l.Stack = l.bounce + l.bounceBytes
 	l.StackEnd, l.MaxFrame = l.Stack+window, window/4
 	l.StackLow = l.Stack + l.MaxFrame
 	l.StackMiddle = (l.StackLow + l.StackEnd) / 2
 
-	l.spare, l.ring = l.StackEnd, l.StackEnd+4
-	count := (int32(m.DataMemory) - l.spare - 16) / (frameBytes + 4)
-	l.ringEnd = l.spare + 4*count
-	l.frames = (l.ringEnd + 15) &^ 15
+	l.spare, l.DataEnd = l.StackEnd, int32(m.DataMemory)&^(LineBytes-1)
+	count := (l.DataEnd - l.spare) / (4 + frameBytes + LineBytes)
+	l.frames, l.DataStart = l.spare+4*count, l.DataEnd-count*LineBytes
+	// An access to the window is checked by whether it falls within tile memory, so the two must end together.
+	if int(l.DataEnd) == m.DataMemory {
+		l.MaxPinned, l.SmallPin = (count-AgedFrames-spareFrames)*LineBytes, count/8*LineBytes
+	}
 	return l
 }
 
@@ -124,6 +155,9 @@ func (l *Layout) EntryField() int32 { return mesh.FieldImm(LineBits, l.setBits, 
 func (l *Layout) EntryOffset(address uint64) int32 {
 	return int32(address % uint64(l.span()) >> LineBits << 3)
 }
+
+// OffsetMask keeps of a translated address the bits that show a miss, and its offset within its line.
+func (l *Layout) OffsetMask() int32 { return -l.span() | (LineBytes - 1) }
 
 // MissMask has the bits that a translated address must not have: those beyond tile memory, and those that
 // would misalign an access of the given width, which might then straddle two lines.
@@ -140,14 +174,18 @@ func (l *Layout) symbols() map[string]int64 {
 
 		"MEMORY_SIZE": MemorySize, "GLOBAL_BYTES": GlobalBytes, "GLOBALS_HOME": GlobalsHome, "GLOBALS": Globals,
 		"STACK_BASE": StackBase, "STACK_MAPPED": StackMapped, "FAR_TOP": FarTop, "FAR_MAPPED": FarMapped,
-		"LIST": List, "HAND": hand, "VALUE": Value, "BORDER": border,
+		"PENDING": Pending, "PENDING_BYTES": PendingBytes, "TURNS": turns, "RING_BYTES": ringBytes, "SPARE_DATA": spareData,
+		"PIN_BASE": pinBase, "PIN_BYTES": pinBytes, "PIN_START": pinStart, "PIN_WRITTEN": pinWritten,
+		"SAVED_LINK": savedLink, "LIST": List, "HAND": hand, "VALUE": Value, "BORDER": border,
 		"SAVED_ADDRESS": savedAddress, "SAVED_WIDTH": savedWidth, "SAVED_SECOND": savedSecond,
 
 		"READ": l.ReadTable, "WRITE": l.WriteTable, "CHAINS": l.Chains,
-		"SPARE": l.spare, "RING": l.ring, "RING_END": l.ringEnd, "FRAMES": l.frames,
+		"SPARE": l.spare, "RING": l.spare + 4, "FRAMES": l.frames, "DATA_START": l.DataStart, "DATA_END": l.DataEnd,
+		"ROOMY_RING_BYTES": 4 * ((l.DataEnd-l.DataStart-l.SmallPin)/LineBytes - 1),
+		"BOUNCE":           l.bounce, "BOUNCE_BYTES": l.bounceBytes, "DMA_BYTES": l.dmaBytes, "PIECE": 128,
 		"STACK": l.Stack, "STACK_LOW": l.StackLow, "STACK_MIDDLE": l.StackMiddle, "STACK_END": l.StackEnd,
 
-		"TAG_READ": 0, "TAG_WRITE": 1,
+		"TAG_READ": TagRead, "TAG_WRITE": TagWrite,
 
 		"HALT_RETURN": HaltReturn, "HALT_CALL": HaltCall, "HALT_REQUEST": HaltRequest, "HALT_LEAVE": HaltLeave,
 		"HALT_ABANDONED": HaltAbandoned, "HALT_BOUNDS": HaltBounds,

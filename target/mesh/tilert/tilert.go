@@ -1,5 +1,5 @@
-// Package tilert is the runtime that compiled code relies on in a tile: the software data cache, the paged call
-// stack, bulk memory operations and the exits to the control processor. All of it is tile code, in the .tile
+// Package tilert is the runtime that compiled code relies on in a tile: the software data cache, the pinned
+// window, the paged call stack, bulk memory operations and the exits to the control processor. All of it is tile code, in the .tile
 // files. The Go side lays out tile memory and names the registers and entry points.
 package tilert
 
@@ -17,6 +17,8 @@ var (
 	controlSource string
 	//go:embed cache.tile
 	cacheSource string
+	//go:embed coherence.tile
+	coherenceSource string
 	//go:embed bulk.tile
 	bulkSource string
 )
@@ -30,6 +32,7 @@ type Runtime struct {
 	Boot, Resume, Idle                                        int32
 	ExitReturn, ExitCall, ExitRequest, ExitLeave, ExitAbandon int32
 	LoadMiss, StoreMiss, SlideStack, PushFar                  int32
+	Borrow, Settle, Pin, Release                              int32
 	MemoryCopy, MemoryFill                                    int32
 	// Filled is an instruction that runs once for each line that a miss fetches.
 	Filled int32
@@ -49,13 +52,13 @@ func For(m mesh.Machine) (*Runtime, error) {
 	if r := runtimes.byMachine[m]; r != nil {
 		return r, nil
 	}
-	r := &Runtime{Layout: newLayout(&m), Registers: newRegisters(&m)}
+	r := &Runtime{Layout: NewLayout(&m), Registers: newRegisters(&m)}
 	var source strings.Builder
 	fmt.Fprintf(&source, ".reg sp %s\n.reg ra %s\n.reg rl %s\n.reg tl %s\n", r.SP, r.RA, r.RL, r.TL)
 	for i, reg := range r.T {
 		fmt.Fprintf(&source, ".reg t%d %s\n", i, reg)
 	}
-	assembly, err := mesh.Assemble(source.String()+controlSource+cacheSource+bulkSource, mesh.AsmOptions{Symbols: r.symbols()})
+	assembly, err := mesh.Assemble(source.String()+controlSource+cacheSource+coherenceSource+bulkSource, mesh.AsmOptions{Symbols: r.symbols()})
 	if err != nil {
 		return nil, fmt.Errorf("assembling the tile runtime: %w", err)
 	}
@@ -65,6 +68,7 @@ func For(m mesh.Machine) (*Runtime, error) {
 		"exit_return": &r.ExitReturn, "exit_call": &r.ExitCall, "exit_request": &r.ExitRequest,
 		"exit_leave": &r.ExitLeave, "exit_abandon": &r.ExitAbandon,
 		"load_miss": &r.LoadMiss, "store_miss": &r.StoreMiss, "slide_stack": &r.SlideStack, "push_far": &r.PushFar,
+		"borrow": &r.Borrow, "settle": &r.Settle, "pin": &r.Pin, "release": &r.Release,
 		"memory_copy": &r.MemoryCopy, "memory_fill": &r.MemoryFill, "in_bounds": &r.Filled, "bulk": &r.Bulk,
 	} {
 		*entry = assembly.Labels[name]
