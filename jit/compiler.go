@@ -159,8 +159,14 @@ func (c *Compiler) Loop(fn, loop uint32, frame []uint64) (target.Code, []uint64)
 // Compile turns a planned region into code. It reads neither the profile nor anything else that changes.
 func (c *Compiler) Compile(r *Region) {
 	start := time.Now()
+	defer func() {
+		// The interpreter can still run the region, and in the background nobody else could recover.
+		if cause := recover(); cause != nil {
+			r.err = fmt.Errorf("the compiler failed: %v", cause)
+		}
+		r.elapsed = time.Since(start)
+	}()
 	r.code, r.err = c.runPipeline(r)
-	r.elapsed = time.Since(start)
 }
 
 // Install makes the code of a compiled region available, or gives the region up if there is none.

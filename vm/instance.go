@@ -129,5 +129,6 @@ func (in *Instance) release() (err error) {
 		err = in.system.Close()
 	}
 	in.state.Close()
+	in.tiers = tiers{} // whoever keeps the handle must not keep the stacks
 	return err
 }

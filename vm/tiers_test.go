@@ -8,8 +8,13 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/rawvm/rawvm/internal/ir"
+	"github.com/rawvm/rawvm/jit"
+	"github.com/rawvm/rawvm/target"
 )
 
 func TestALoopIsEnteredInMidRun(t *testing.T) {
@@ -74,6 +79,27 @@ func TestARegionThatCannotBeCompiledIsInterpreted(t *testing.T) {
 			t.Errorf("%d bailouts and %d regions", s.Bailouts, s.Regions)
 		}
 	})
+}
+
+// brokenEngine panics when it compiles, and so never runs.
+type brokenEngine struct{ target.Engine }
+
+func (brokenEngine) Compile(*ir.Func, target.Options) (target.Code, error) { panic("broken") }
+
+func TestAPanicInTheCompilerLeavesTheRegionInterpreted(t *testing.T) {
+	config := DefaultConfig()
+	config.Target = TargetMesh
+	r := newRuntime(t, config)
+	r.DefineFunc("env", "host", []ValueType{I32}, []ValueType{I32}, identity)
+	in := instantiate(t, r, "tiers")
+	var log strings.Builder
+	var err error
+	if in.compiler, err = jit.New(in.module.program, in.thread, brokenEngine{}, jit.Options{Settings: config.JIT, Log: &log}); err != nil {
+		t.Fatal(err)
+	}
+	if expect(t, in, 1000*999/2, "sum", 1000); !strings.Contains(log.String(), "stays interpreted: the compiler failed: broken") {
+		t.Errorf("the log is\n%s", &log)
+	}
 }
 
 func TestBackgroundCodeIsInstalled(t *testing.T) {
