@@ -6,25 +6,65 @@ import (
 
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/opt"
+	"github.com/rawvm/rawvm/jit/pass"
 	"github.com/rawvm/rawvm/target"
 )
 
-type pass struct {
+type step struct {
 	name string
-	run  func(*ir.Func)
+	run  func(*pass.Context, *ir.Func)
 	// enabled is nil for a pass that always runs.
 	enabled func(*Settings) bool
 }
 
-var pipeline = []pass{
-	{name: "phis", run: opt.RemoveTrivialPhis}, // first, so that the rest see through loop headers
-	{name: "fold", run: opt.Fold, enabled: func(s *Settings) bool { return s.Fold }},
-	{name: "simplify", run: opt.Simplify}, // after fold, which finds constant conditions
-	{name: "licm", run: opt.HoistInvariants, enabled: func(s *Settings) bool { return s.LICM }},
-	{name: "gvn", run: opt.NumberValues, enabled: func(s *Settings) bool { return s.GVN }}, // after licm, which gathers twins
-	{name: "dce", run: opt.RemoveDeadCode},
-	{name: "split", run: opt.SplitCriticalEdges}, // the allocator puts its moves on edges
-	{name: "layout", run: opt.Layout},
+// plain is a pass that needs no context.
+func plain(run func(*ir.Func)) func(*pass.Context, *ir.Func) {
+	return func(_ *pass.Context, f *ir.Func) { run(f) }
+}
+
+var scalar = []step{
+	{name: "phis", run: plain(opt.RemoveTrivialPhis)}, // first, so that the rest see through loop headers
+	{name: "fold", run: plain(opt.Fold), enabled: func(s *Settings) bool { return s.Fold }},
+	{name: "simplify", run: plain(opt.Simplify)}, // after fold, which finds constant conditions
+	{name: "licm", run: plain(opt.HoistInvariants), enabled: func(s *Settings) bool { return s.LICM }},
+	{name: "gvn", run: plain(opt.NumberValues), enabled: func(s *Settings) bool { return s.GVN }}, // after licm, which gathers twins
+	{name: "dce", run: plain(opt.RemoveDeadCode)},
+}
+
+// A step without a run repeats the scalar passes, if a pass has set Context.Untidy since they last ran.
+var pipeline = slices.Concat(scalar, []step{
+	// Memory.
+
+	// Nests.
+
+	// Selects.
+
+	// Direct buffers.
+
+	// Inner loops.
+
+	{name: "tidy"},
+	{name: "checkpoints", run: plain(opt.RemoveCheckpoints)},
+
+	// Hyperblocks.
+
+	{name: "split", run: plain(opt.SplitCriticalEdges)}, // the allocator puts its moves on edges
+	{name: "layout", run: plain(opt.Layout)},
+})
+
+func (p *step) apply(settings *Settings, c *pass.Context, f *ir.Func) (ran bool) {
+	switch {
+	case p.enabled != nil && !p.enabled(settings):
+		return false
+	case p.run != nil:
+		p.run(c, f)
+	case c.Untidy:
+		c.Untidy = false
+		for _, again := range scalar {
+			again.apply(settings, c, f)
+		}
+	}
+	return true
 }
 
 // The stages that are not passes.
@@ -50,9 +90,12 @@ func (c *Compiler) runPipeline(r *Region) (target.Code, error) {
 	if err == nil {
 		err = c.inspect(r, stageRegion, f)
 	}
+	context := &pass.Context{NameLoop: c.nameLoop}
+	if c.options.Log != nil {
+		context.Log = func(line string) { r.log = append(r.log, line) }
+	}
 	for _, p := range pipeline {
-		if err == nil && (p.enabled == nil || p.enabled(settings)) {
-			p.run(f)
+		if err == nil && p.apply(settings, context, f) {
 			err = c.inspect(r, p.name, f)
 		}
 	}
@@ -60,11 +103,8 @@ func (c *Compiler) runPipeline(r *Region) (target.Code, error) {
 		return nil, err
 	}
 	options := target.Options{
-		Schedule: settings.Schedule, Partition: settings.Partition, Check: settings.Verify,
+		Schedule: settings.Schedule, Partition: settings.Partition, Check: settings.Verify, Log: context.Log,
 		MergeChecks: settings.MergeChecks, BulkDMA: settings.BulkDMA,
-	}
-	if c.options.Log != nil {
-		options.Log = func(line string) { r.log = append(r.log, line) }
 	}
 	code, err := c.engine.Compile(f, options)
 	if err != nil {
@@ -72,6 +112,18 @@ func (c *Compiler) runPipeline(r *Region) (target.Code, error) {
 	}
 	c.dump(r, stageCode, code)
 	return code, nil
+}
+
+// nameLoop names the innermost loop around a position.
+func (c *Compiler) nameLoop(at ir.Pos) string {
+	name := c.program.Module.FuncName(at.Func)
+	code, _ := c.program.Func(at.Func)
+	for i, l := range slices.Backward(code.Loops) {
+		if l.Header <= at.PC && at.PC < l.End {
+			return fmt.Sprintf("%s loop %d", name, i)
+		}
+	}
+	return name
 }
 
 // inspect dumps and verifies the IR after a stage, as far as the options ask.

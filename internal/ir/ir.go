@@ -48,6 +48,8 @@ const (
 
 	Guard // (condition, snapshot values...): leaves for the interpreter unless (condition != 0) == (Imm != 0)
 
+	Checkpoint // (snapshot values...): does nothing, but stands before a loop so that passes can add guards there
+
 	Jump   // to Succs[0]
 	Branch // (condition): to Succs[0] if it is not zero, else Succs[1]
 	Switch // (index): to Succs[Cases[index]], the last case standing for all beyond it
@@ -114,7 +116,7 @@ type Value struct {
 	Block        *Block
 	Pos          Pos
 	Call         *CallInfo // for Call, CallIndexed and Request
-	Snapshot     *Snapshot // for Guard and Leave
+	Snapshot     *Snapshot // for Guard, Checkpoint and Leave
 	Window       *Window   // for a Load or Store that is expected there
 }
 
@@ -127,7 +129,7 @@ func (v *Value) TrapKind() trap.Kind { return trap.Kind(v.Imm) }
 // Is reports whether the value computes the operation.
 func (v *Value) Is(o op.Op) bool { return v.Kind == Compute && v.Op == o }
 
-// SnapshotValues are the operands of a Guard or Leave that fill its snapshot's slots, frame by frame.
+// SnapshotValues are the operands that fill a snapshot's slots, frame by frame.
 func (v *Value) SnapshotValues() []*Value {
 	if v.Kind == Guard {
 		return v.Args[1:]
@@ -169,13 +171,28 @@ type Slot struct {
 // Reason is why compiled code leaves for the interpreter.
 type Reason uint8
 
-// The reasons.
+// The reasons. Those after LoopEntry are assumptions, which are given up at their first failure.
 const (
-	ColdPath Reason = iota // a path that had never run was cut off
-	LoopExit               // the region is a loop, and it has ended; no assumption failed
+	ColdPath  Reason = iota // a path that had never run was cut off
+	LoopExit                // the region is a loop, and it has ended; no assumption failed
+	LoopEntry               // it never leaves: the snapshot is a checkpoint's
+
+	SameValue // a value that had never changed was taken for a constant
+	NoAlias   // accesses were taken not to overlap
+	InBounds  // an access was moved to where it must not trap
 )
 
-var reasonNames = [...]string{ColdPath: "cold-path", LoopExit: "loop-exit"}
+var reasonNames = [...]string{
+	ColdPath:  "cold-path",
+	LoopExit:  "loop-exit",
+	LoopEntry: "loop-entry",
+	SameValue: "same-value",
+	NoAlias:   "no-alias",
+	InBounds:  "in-bounds",
+}
+
+// IsAssumption reports whether the first failure refutes a guard.
+func (r Reason) IsAssumption() bool { return r > LoopEntry }
 
 func (r Reason) String() string { return reasonNames[r] }
 

@@ -75,6 +75,8 @@ var kinds = [numKinds]kindInfo{
 
 	Guard: {name: "guard", args: variadic, imm: "want", Effects: Effects{Reads: AllState, Flags: Leaves}},
 
+	Checkpoint: {name: "checkpoint", args: variadic, Effects: Effects{Reads: AllState, Flags: Pinned}},
+
 	Jump:   {name: "jump", succs: 1, Effects: Effects{Flags: Terminates}},
 	Branch: {name: "branch", args: 1, succs: 2, Effects: Effects{Flags: Terminates}},
 	Switch: {name: "switch", args: 1, succs: variadic, Effects: Effects{Flags: Terminates}},
@@ -96,6 +98,8 @@ func (k Kind) Terminates() bool { return kinds[k].Flags&Terminates != 0 }
 
 // hasOp reports whether values of the kind have an Op.
 func (k Kind) hasOp() bool { return k == Compute || k == Load || k == Store || k.isRaw() }
+
+func (k Kind) hasSnapshot() bool { return kinds[k].Flags&Leaves != 0 || k == Checkpoint }
 
 func (k Kind) isRaw() bool { return k == RawLoad || k == RawStore }
 
@@ -139,7 +143,7 @@ func (v *Value) IsPure() bool { return v.Effects() == Effects{} }
 // Removable reports whether the value may be deleted when nothing uses it.
 func (v *Value) Removable() bool {
 	e := v.Effects()
-	return e.Writes == 0 && e.Flags&^Pinned == 0 && v.Kind != Param
+	return e.Writes == 0 && e.Flags&^Pinned == 0 && v.Kind != Param && v.Kind != Checkpoint
 }
 
 // Ordered reports whether two values of one block must keep their order even if neither uses the other. Both

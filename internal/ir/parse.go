@@ -143,7 +143,7 @@ func (p *parser) instruction(b *Block, words []string) {
 	if v.Kind.IsCall() {
 		v.Call = &CallInfo{}
 	}
-	if kinds[v.Kind].Flags&Leaves != 0 {
+	if v.Kind.hasSnapshot() {
 		v.Snapshot = &Snapshot{}
 	}
 	for _, word := range words[1:] {

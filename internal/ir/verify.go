@@ -187,8 +187,8 @@ func (c *verifier) types(v *Value) error {
 	switch {
 	case v.Kind.IsCall() != (v.Call != nil):
 		return errors.New("calls, and only calls, have a CallInfo")
-	case (kinds[v.Kind].Flags&Leaves != 0) != (v.Snapshot != nil) || v.Snapshot != nil && len(v.Snapshot.Frames) == 0:
-		return errors.New("guards and leaves, and only they, have a snapshot with a frame")
+	case v.Kind.hasSnapshot() != (v.Snapshot != nil) || v.Snapshot != nil && len(v.Snapshot.Frames) == 0:
+		return errors.New("guards, checkpoints and leaves, and only they, have a snapshot with a frame")
 	case v.Kind.hasOp() && (v.Op == op.Invalid || v.Kind != kindOf(v.Op, v.Kind.isRaw())):
 		return fmt.Errorf("cannot apply %v", v.Op)
 	case v.Kind == Compute && v.Imm >= uint64(max(v.Op.Info().Lanes, 1)):
@@ -248,7 +248,7 @@ func (c *verifier) signature(v *Value, got []op.Type) (args []op.Type, result op
 		return got, v.Args[0].Call.Results[v.Imm]
 	case Guard:
 		return v.Snapshot.appendTypes([]op.Type{op.I32}), op.None
-	case Leave:
+	case Leave, Checkpoint:
 		return v.Snapshot.appendTypes(nil), op.None
 	case Branch, Switch:
 		return []op.Type{op.I32}, op.None

@@ -30,7 +30,8 @@ type builder struct {
 	block *ir.Block
 	pos   ir.Pos
 	// carry is how many more slots edges and snapshots may carry.
-	carry int
+	carry       int
+	checkpoints bool
 
 	scratch   []*ir.Value
 	values    ir.Slab[*ir.Value]
@@ -57,6 +58,8 @@ type frame struct {
 type join struct {
 	block  *ir.Block
 	values []*ir.Value
+	// looping says that the paths from outside a cycle have passed its checkpoint, and this is now its header.
+	looping bool
 }
 
 // Build makes the region's IR. An error says why it is beyond the builder's limits.
@@ -72,7 +75,7 @@ func (p *Plan) Build(name string) (*ir.Func, error) {
 	b := &builder{
 		module: p.module, f: f, constants: ir.NewConstants(f), block: f.Entry(),
 		pos:   ir.Pos{Func: code.Index, PC: p.root.blocks[p.root.order[0]].first},
-		carry: baseCarry + carryPerInstruction*p.Instructions,
+		carry: baseCarry + carryPerInstruction*p.Instructions, checkpoints: p.checkpoints,
 	}
 	root := b.newFrame(p.root)
 	if p.root.loop == WholeFunction {
@@ -130,13 +133,39 @@ func (f *frame) run() {
 		if j.block == nil || f.carry < 0 {
 			continue
 		}
-		f.block = j.block
-		values := j.values
-		for slot := range f.live.At(f.blocks[i].first).All() {
-			f.slots[slot], values = values[0], values[1:]
+		f.resume(i)
+		if f.hasCheckpoint(i) {
+			f.checkpoint(i)
+			f.resume(i)
 		}
 		f.chain(i)
 	}
+}
+
+// resume goes on where the paths to a block of the graph meet.
+func (f *frame) resume(i int32) {
+	f.block = f.joins[i].block
+	values := f.joins[i].values
+	for slot := range f.live.At(f.blocks[i].first).All() {
+		f.slots[slot], values = values[0], values[1:]
+	}
+}
+
+func (f *frame) hasCheckpoint(i int32) bool {
+	return f.checkpoints && f.nodes[i].closesCycle && f.visits[i] > 0
+}
+
+// checkpoint makes a preheader of the current block, where the ways into a cycle have met.
+func (f *frame) checkpoint(header int32) {
+	f.pos = ir.Pos{Func: f.code.Index, PC: f.blocks[header].first, Caller: f.caller}
+	f.block.Freq = 0
+	for _, p := range f.block.Preds {
+		f.block.Freq += float32(p.Freq * p.Odds[p.SuccIndex(f.block)])
+	}
+	f.addExit(ir.Checkpoint, ir.LoopEntry, f.here())
+	f.joins[header] = join{looping: true}
+	f.link(header, 1)
+	f.end(ir.Jump)
 }
 
 // nowhere stands for the block that continues the current IR block, when that has ended.
@@ -175,7 +204,7 @@ func (f *frame) link(to int32, odds float32) {
 	j := &f.joins[to]
 	if j.block == nil {
 		j.block = f.newBlock(f.scale * f.frequency(to))
-		if f.nodes[to].closesCycle {
+		if f.nodes[to].closesCycle && j.looping == f.hasCheckpoint(to) {
 			j.values = f.values.Make(len(f.scratch))
 			for i, v := range f.scratch {
 				j.values[i] = j.block.AddPhi(v.Type)

@@ -39,6 +39,8 @@ type Request struct {
 	Loop int32
 	// Speculate cuts off paths that have never run. Devirtualize calls an indirect call's usual target directly.
 	Speculate, Devirtualize bool
+	// Checkpoints puts one before each loop that has run.
+	Checkpoints bool
 	// Budget bounds the Wasm instructions of the region, and InlineSize those of an inlined callee.
 	Budget, InlineSize int
 	// Log takes a line for each decision. It may be nil.
@@ -55,7 +57,8 @@ type Plan struct {
 	module *wasm.Module
 	root   *body
 	// params are the slots that a loop region takes from the interpreter's frame.
-	params []ir.Slot
+	params      []ir.Slot
+	checkpoints bool
 }
 
 // body is one copy of a function's code in a region.
@@ -130,7 +133,7 @@ func (p *Planner) Plan(r Request) (*Plan, error) {
 	if s.instructions > r.Budget {
 		return nil, fmt.Errorf("its %d instructions exceed max-region", s.instructions)
 	}
-	plan := &Plan{module: p.program.Module}
+	plan := &Plan{module: p.program.Module, checkpoints: r.Checkpoints}
 	plan.root = plan.add(s, 1)
 	if r.Loop != WholeFunction {
 		plan.params = s.headerSlots(uint32(r.Loop))

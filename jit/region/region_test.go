@@ -35,7 +35,7 @@ func profiled(t *testing.T, name string, thread bool, args []uint64) (*Planner, 
 			t.Fatalf("%s(%d) stopped with %+v", name, arg, event)
 		}
 	}
-	request := Request{Func: fn, Loop: WholeFunction, Speculate: true, Devirtualize: true, Budget: 1000, InlineSize: 100}
+	request := Request{Func: fn, Loop: WholeFunction, Speculate: true, Checkpoints: true, Devirtualize: true, Budget: 1000, InlineSize: 100}
 	return NewPlanner(program, guest.Profile, thread), request
 }
 

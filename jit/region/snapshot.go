@@ -48,7 +48,7 @@ func (f *frame) capture(r resumption, limit bytecode.Slot, values []*ir.Value) (
 	return ir.Frame{Func: f.code.Index, PC: f.pos.PC, Slots: slots}, values
 }
 
-// addExit adds a Guard or Leave whose operands are args and then the values of its snapshot.
+// addExit adds a Guard, Checkpoint or Leave whose operands are args and then the values of its snapshot.
 func (f *frame) addExit(kind ir.Kind, reason ir.Reason, r resumption, args ...*ir.Value) *ir.Value {
 	snapshot := f.snapshots.New()
 	snapshot.Reason, snapshot.Frames = reason, f.frames.Make(len(f.outer)+1)
