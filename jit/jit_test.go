@@ -97,8 +97,9 @@ func TestDecisions(t *testing.T) {
 		}},
 	} {
 		got := run(t, vm.TargetMesh, c.export, c.change)
-		rest, found := got.log, true
+		rest := got.log
 		for _, line := range c.lines {
+			var found bool
 			if _, rest, found = strings.Cut(rest, line); !found {
 				t.Errorf("%s: no %q in its place in\n%s", c.export, line, got.log)
 				break

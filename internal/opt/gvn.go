@@ -215,9 +215,7 @@ func significant(v *ir.Value) (args [3]*ir.Value) {
 	if v.Kind == ir.Guard {
 		return [3]*ir.Value{v.Args[0]}
 	}
-	for i, a := range v.Args {
-		args[i] = a
-	}
+	copy(args[:], v.Args)
 	if len(v.Args) == 2 && args[0].ID > args[1].ID && v.Op.Has(op.Commutes) {
 		args[0], args[1] = args[1], args[0]
 	}
