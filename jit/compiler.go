@@ -22,9 +22,11 @@ import (
 	"time"
 
 	"github.com/rawvm/rawvm/internal/bytecode"
+	"github.com/rawvm/rawvm/jit/pass"
 	"github.com/rawvm/rawvm/jit/region"
 	"github.com/rawvm/rawvm/profiler"
 	"github.com/rawvm/rawvm/target"
+	"github.com/rawvm/rawvm/target/mesh"
 )
 
 // Interpreter is the part of an interp.Thread that the Compiler steers. Its limits must start at the
@@ -39,6 +41,8 @@ type Interpreter interface {
 // Options configure a Compiler.
 type Options struct {
 	Settings Settings
+	// Machine is nil unless the target is the mesh.
+	Machine *mesh.Machine
 	// Log, if not nil, takes a line for each decision.
 	Log io.Writer
 	// Dump takes each region's text at the Stages, which are among DumpStages.
@@ -56,6 +60,7 @@ type Stats struct {
 	// Instructions counts the Wasm instructions compiled, after inlining.
 	Instructions   uint64
 	CompileSeconds float64
+	pass.Stats
 	// Records has an entry for each region, compiled or given up. Its counts go on changing.
 	Records []*Record
 }
@@ -85,6 +90,8 @@ type Region struct {
 	plan   *region.Plan
 	// patience is the number of failures at which the code is dropped.
 	patience uint64
+	refuted  map[pass.Assumption]bool
+	done     pass.Stats
 
 	code    target.Code
 	err     error
@@ -105,6 +112,7 @@ type Compiler struct {
 
 	funcs   []*function
 	regions map[target.Code]*Region
+	refuted map[pass.Assumption]bool
 	args    []uint64
 	stats   Stats
 }
@@ -123,6 +131,7 @@ func New(program *bytecode.Program, interp Interpreter, engine target.Engine, op
 		planner: region.NewPlanner(program, interp.Profile, options.Settings.Thread),
 		funcs:   make([]*function, len(program.Module.Funcs)),
 		regions: map[target.Code]*Region{},
+		refuted: map[pass.Assumption]bool{},
 	}, nil
 }
 
@@ -186,6 +195,7 @@ func (c *Compiler) Install(r *Region) {
 		return
 	}
 	c.stats.Regions++
+	c.stats.Add(r.done)
 	c.stats.InlinedCalls += r.record.InlinedCalls
 	c.stats.Records = append(c.stats.Records, &r.record)
 	c.regions[r.code] = r

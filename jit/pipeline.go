@@ -90,7 +90,7 @@ func (c *Compiler) runPipeline(r *Region) (target.Code, error) {
 	if err == nil {
 		err = c.inspect(r, stageRegion, f)
 	}
-	context := &pass.Context{NameLoop: c.nameLoop}
+	context := &pass.Context{Machine: c.options.Machine, Refuted: r.refuted, NameLoop: c.nameLoop}
 	if c.options.Log != nil {
 		context.Log = func(line string) { r.log = append(r.log, line) }
 	}
@@ -110,6 +110,7 @@ func (c *Compiler) runPipeline(r *Region) (target.Code, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.done = context.Stats
 	c.dump(r, stageCode, code)
 	return code, nil
 }

@@ -9,14 +9,16 @@ package jit
 //
 // A guess is worth as much as the evidence for it: code is dropped when it has failed as often as its site had
 // been seen, or at the failure limit. Each failure resumes at the branch that was guessed, so the next plan
-// knows better.
+// knows better. An assumption that a pass made at a checkpoint is instead refuted by its first failure.
 
 import (
 	"fmt"
+	"maps"
 	"math"
 
 	"github.com/rawvm/rawvm/internal/bytecode"
 	"github.com/rawvm/rawvm/internal/ir"
+	"github.com/rawvm/rawvm/jit/pass"
 	"github.com/rawvm/rawvm/jit/region"
 	"github.com/rawvm/rawvm/target"
 )
@@ -55,7 +57,9 @@ type site struct {
 	installed *Region
 	// credited says that the site is to be compiled whatever its count.
 	credited bool
-	drops    int
+	// drops counts towards the deopt limit, and recompiles says that it has had code before.
+	drops      int
+	recompiles bool
 	// lastTrips and lastOuter are the counts of this loop and of the site around it when it last gave way.
 	lastTrips, lastOuter uint64
 	// turnedAway counts arrivals since the last that the installed region accepted.
@@ -125,7 +129,7 @@ func (c *Compiler) PlanFunction(fn uint32) *Region {
 func (c *Compiler) PlanLoop(fn, loop uint32) *Region {
 	s := &c.function(fn).loops[loop]
 	threshold := c.options.Settings.LoopThreshold
-	if !c.eligible(s) || threshold > 0 && s.drops == 0 && c.postpone(s, threshold) {
+	if !c.eligible(s) || threshold > 0 && !s.recompiles && c.postpone(s, threshold) {
 		return nil
 	}
 	return c.plan(s, threshold)
@@ -187,7 +191,7 @@ func (c *Compiler) plan(s *site, threshold uint64) *Region {
 	seen := c.count(s)
 	request := region.Request{
 		Func: s.of.code.Index, Loop: s.loop, Budget: settings.MaxRegion, Devirtualize: settings.Devirtualize,
-		Speculate: settings.Speculate && threshold > 0 && s.drops < settings.DeoptLimit,
+		Speculate: settings.Speculate && threshold > 0 && s.drops < settings.DeoptLimit, Checkpoints: settings.Speculate && threshold > 0,
 	}
 	if settings.Inline {
 		request.InlineSize = settings.InlineSize
@@ -199,7 +203,7 @@ func (c *Compiler) plan(s *site, threshold uint64) *Region {
 	if s.drops > 0 && s.drops >= settings.DeoptLimit {
 		c.logf(s, "reached deopt-limit, so no path is cut off")
 	}
-	r := &Region{site: s, record: Record{Name: s.String(), Func: request.Func, Loop: s.loop}}
+	r := &Region{site: s, refuted: c.refuted, record: Record{Name: s.String(), Func: request.Func, Loop: s.loop}}
 	var err error
 	if r.plan, err = c.planner.Plan(request); err != nil {
 		c.bailOut(r, err)
@@ -227,10 +231,24 @@ func (c *Compiler) Left(code target.Code, snapshot *ir.Snapshot) {
 			c.function(frame.Func).rebuilds++
 		}
 	}
-	if s.installed == r && r.record.Deopts >= r.patience {
-		at := snapshot.Innermost()
+	switch at := snapshot.Innermost(); {
+	case snapshot.Reason.IsAssumption():
+		c.refute(snapshot)
+		if s.installed == r {
+			c.logf(s, "dropped: %v does not hold in %s at pc %d", snapshot.Reason, c.function(at.Func).name, at.PC)
+			c.withdraw(s)
+		}
+	case s.installed == r && r.record.Deopts >= r.patience:
 		c.logf(s, "dropped after %d failed guards, the last in %s at pc %d", r.record.Deopts, c.function(at.Func).name, at.PC)
 		c.drop(s)
+	}
+}
+
+// refute keeps later compiles from repeating an assumption. Regions that are being compiled share the old set.
+func (c *Compiler) refute(failed *ir.Snapshot) {
+	if a := pass.AssumptionAt(failed, failed.Reason); !c.refuted[a] {
+		c.refuted = maps.Clone(c.refuted)
+		c.refuted[a] = true
 	}
 }
 
@@ -243,9 +261,14 @@ func (c *Compiler) turnAway(s *site) {
 	}
 }
 
+// drop withdraws code that has misjudged which paths run, which counts towards the deopt limit.
 func (c *Compiler) drop(s *site) {
-	s.installed.record.Dropped = true
-	s.drops, s.turnedAway = s.drops+1, 0
+	s.drops++
+	c.withdraw(s)
+}
+
+func (c *Compiler) withdraw(s *site) {
+	s.installed.record.Dropped, s.turnedAway, s.recompiles = true, 0, true
 	c.link(s, nil)
 	c.setLimit(s, c.count(s)+grace)
 }

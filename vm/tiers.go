@@ -74,8 +74,12 @@ func (in *Instance) startTiers() error {
 	if in.engine == nil {
 		return nil
 	}
+	compiling := jit.Options{Settings: c.JIT, Log: c.Log, Dump: c.Dump, Stages: c.DumpStages}
+	if c.Target == TargetMesh {
+		compiling.Machine = &c.Machine
+	}
 	var err error
-	in.compiler, err = jit.New(in.module.program, in.thread, in.engine, jit.Options{Settings: c.JIT, Log: c.Log, Dump: c.Dump, Stages: c.DumpStages})
+	in.compiler, err = jit.New(in.module.program, in.thread, in.engine, compiling)
 	if c.Target == TargetHost && !c.CompileInForeground && c.JIT.CallThreshold > 0 && c.JIT.LoopThreshold > 0 {
 		in.queue = &queue{compiler: in.compiler, thread: in.thread}
 	}
