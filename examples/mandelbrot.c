@@ -8,16 +8,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SAMPLES = 4, STEPS = 64 };
+enum { SAMPLES = 8, STEPS = 16 };
 
 /*
- * Follows SAMPLES points, `spacing` apart, and counts the steps for which they stay near the origin. The
- * points do not depend on each other, so the JIT is free to give them to different tiles.
+ * Follows SAMPLES points, `spacing` apart, and counts the steps for which they stay near the origin. Unrolled,
+ * this is one long block in which no point depends on another, so the JIT can give them to different tiles.
  */
-static int steps_near_origin(double re, double im, double spacing) {
+__attribute__((noinline)) static int steps_near_origin(double re, double im, double spacing) {
     double x[SAMPLES] = {0}, y[SAMPLES] = {0};
     int steps = 0;
+#pragma unroll
     for (int step = 0; step < STEPS; step++) {
+#pragma unroll
         for (int i = 0; i < SAMPLES; i++) {
             double xx = x[i] * x[i], yy = y[i] * y[i];
             steps += xx + yy < 4;
