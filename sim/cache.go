@@ -18,9 +18,10 @@ type codeCache struct {
 	line    int
 }
 
-func (c *codeCache) allocate(m *mesh.Machine) {
-	c.tags = make([]int32, m.CodeCache/m.CodeBlock)
-	c.blockBits = uint8(bits.TrailingZeros(uint(m.CodeBlock)))
+func cacheLines(m *mesh.Machine) int { return m.CodeCache / m.CodeBlock }
+
+func (c *codeCache) init(m *mesh.Machine, tags []int32) {
+	c.tags, c.blockBits = tags, uint8(bits.TrailingZeros(uint(m.CodeBlock)))
 }
 
 // place is the line for an address, and the tag that it has while it holds the address.
@@ -41,9 +42,14 @@ func (c *codeCache) fill(owner *part, pc int32) int64 {
 	if !c.filling {
 		line, tag := c.place(pc)
 		c.tags[line], c.line, c.filling, c.filled = tag, line, true, never
-		owner.sim.dram.fetch(owner, c, uint64(tag-1)<<c.blockBits*mesh.WordBytes)
+		owner.sim.dram.fetch(owner, c, c.blockAddress(pc))
 	}
 	return c.filled
+}
+
+// blockAddress is the byte address from which the block of pc is fetched.
+func (c *codeCache) blockAddress(pc int32) uint64 {
+	return uint64(pc) >> c.blockBits << c.blockBits * mesh.WordBytes
 }
 
 func (c *codeCache) abandonFill() {

@@ -125,6 +125,7 @@ func (s *Sim) Patch(address int32, in mesh.Instr) error {
 	if err != nil {
 		return fmt.Errorf("tile address %d: %w", address, err)
 	}
+	s.show()
 	d.probe = s.code[address].probe
 	s.code[address] = d
 	for i := range s.tiles {
@@ -157,13 +158,15 @@ type probes struct {
 }
 
 type probeSet struct {
-	counters []int
-	issues   *uint64 // apart from the set, because translated code keeps its address
+	counters  []int
+	issues    *uint64 // apart from the set, because translated code keeps its address
+	addresses int
 }
 
 // Probe makes every issue of a tile instruction, even under a false guard, add one to a counter. It costs no cycles.
 // An address may feed several counters, and a counter be fed by many addresses.
 func (s *Sim) Probe(address int32, counter int) {
+	s.show()
 	p := &s.probes
 	if p.sets == nil {
 		*p = probes{sets: make([]probeSet, 1), with: map[[2]int]int32{}, feeding: map[int][]int32{}}
@@ -174,17 +177,19 @@ func (s *Sim) Probe(address int32, counter int) {
 	if !ok {
 		set = int32(len(p.sets))
 		p.with[key] = set
-		p.sets = append(p.sets, probeSet{append(slices.Clip(p.sets[in.probe].counters), counter), new(uint64)})
+		p.sets = append(p.sets, probeSet{append(slices.Clip(p.sets[in.probe].counters), counter), new(uint64), 0})
 		for _, c := range p.sets[set].counters {
 			p.feeding[c] = append(p.feeding[c], set)
 		}
 	}
 	in.probe = set
+	p.sets[set].addresses++
 	s.codeChanged(address)
 }
 
 // Probed reads a counter of Probe.
 func (s *Sim) Probed(counter int) (issues uint64) {
+	s.show()
 	for _, set := range s.probes.feeding[counter] {
 		issues += *s.probes.sets[set].issues
 	}

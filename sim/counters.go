@@ -51,6 +51,7 @@ type PortCounters struct {
 
 // Counters reads the counters.
 func (s *Sim) Counters() Counters {
+	s.show()
 	c := Counters{DMABytesRead: s.dram.bytesRead, DMABytesWritten: s.dram.bytesWritten}
 	for i := range s.tiles {
 		t := &s.tiles[i]
@@ -67,6 +68,9 @@ func (s *Sim) Counters() Counters {
 		}
 	}
 	for i, p := range s.dram.ports {
+		fetches := uint64(s.tiles[0].fetches[i])
+		p.requests += fetches
+		p.words += fetches * uint64(s.machine.CodeBlock)
 		c.Ports = append(c.Ports, PortCounters{p.y, [2]mesh.Link{mesh.West, mesh.East}[i%2].String(), p.requests, p.words})
 	}
 	return c

@@ -29,6 +29,8 @@ type dma struct {
 	first, last *request
 	// replyFree is the cycle from which the next reply can come in.
 	replyFree int64
+	// ends has the end of each tag's last transfer, for translated code to pass a Wait by.
+	ends [mesh.MaxTag + 1]int64
 }
 
 // through counts the transfers up to the last with a tag.
@@ -94,6 +96,7 @@ func (t *tile) startTransfer(in *instr, local, remote, third uint64) int32 {
 		return t.pc
 	}
 	d.transfers = append(d.transfers, transfer{kind: in.Kind, tag: in.Tag(), pc: t.pc, buffer: buffer, mask: mask, end: never})
+	d.ends[in.Tag()] = never
 
 	interleave := s.machine.DRAMInterleave
 	for done := 0; done < buffer.length; {
@@ -125,8 +128,11 @@ func (t *tile) takeReplies() {
 		d.first = r.nextOfTile
 		d.replyFree = max(d.replyFree, r.reply) + r.wordsBack()
 		if r.isLast {
-			d.transfers[d.ended].end = d.replyFree
-			d.ended++
+			x := &d.transfers[d.ended]
+			x.end = d.replyFree
+			if d.ended++; d.through(x.tag) == d.ended {
+				d.ends[x.tag] = x.end
+			}
 			t.sim.dram.signal(&t.part)
 		}
 		t.sim.dram.release(r)

@@ -80,6 +80,8 @@ type dram struct {
 	// busy has a bit for each port with a queue, and next is the one that is due first.
 	busy uint32
 	next int
+	// free is the cycle from which no port is busy with what it has served.
+	free int64
 
 	spare                   *request // a list through nextAtPort
 	bytesRead, bytesWritten uint64
@@ -123,12 +125,29 @@ func (d *dram) fetch(from *part, c *codeCache, address uint64) {
 	d.enqueue(r, from, from.clock)
 }
 
+func (d *dram) portOf(address uint64) int {
+	piece, ports := address>>(d.interleaveBits&63), uint64(len(d.ports))
+	if ports&(ports-1) == 0 {
+		return int(piece & (ports - 1))
+	}
+	return int(piece % ports)
+}
+
+func (d *dram) travel(from *part, to *port) int64 {
+	return int64(d.sim.machine.Travel(to.x-from.x, to.y-from.y))
+}
+
+// lonelyFetch is the cycles that a fetch takes when its port has nothing else to do.
+func (d *dram) lonelyFetch(from *part, port int) int64 {
+	return 2*d.travel(from, &d.ports[port]) + int64(d.sim.machine.DRAMLatency+d.sim.machine.CodeBlock)
+}
+
 // enqueue sends a request, whose first word leaves in the cycle departure.
 func (d *dram) enqueue(r *request, from *part, departure int64) {
-	number := int(r.address >> (d.interleaveBits & 63) % uint64(len(d.ports)))
+	number := d.portOf(r.address)
 	p := &d.ports[number]
 	r.from, r.reply = from, never
-	r.travel = int64(d.sim.machine.Travel(p.x-from.x, p.y-from.y))
+	r.travel = d.travel(from, p)
 	r.arrival = departure + r.travel
 
 	link := &p.first
@@ -165,7 +184,7 @@ func (d *dram) serve() {
 		d.busy &^= 1 << d.next
 	}
 	words := r.words()
-	d.clock, p.free = cycle+1, cycle+words
+	d.clock, p.free, d.free = cycle+1, cycle+words, max(d.free, cycle+words)
 	p.requests++
 	p.words += uint64(words)
 	d.findNext()

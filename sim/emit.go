@@ -25,11 +25,16 @@ type cell struct {
 	stretch        int
 }
 
+type constant struct {
+	bits uint64
+	typ  uint64 // an op.Type, wide so that the key has no padding
+}
+
 // interval bounds a value, taken as signed.
 type interval struct{ low, high int64 }
 
-// emitter builds one function of host code. Its parameter is a tile, whose address locates the cells, and it returns
-// the number of an exit.
+// emitter builds one function of host code. Its first parameter is a tile, whose address locates the cells, and its
+// first result is the number of an exit.
 type emitter struct {
 	f     *ir.Func
 	block *ir.Block
@@ -39,7 +44,15 @@ type emitter struct {
 	base   *ir.Value
 	origin uintptr // where base points, for the tile that is being translated
 
-	cells map[uintptr]*cell
+	// carried are the values that every exit returns after its number.
+	carried []*ir.Value
+
+	// cells has those inside the tile by word, and others the rest by address.
+	cells     [unsafe.Sizeof(tile{}) / 8]*cell
+	others    map[uintptr]*cell
+	slab      ir.Slab[cell]
+	constants map[constant]*ir.Value
+	pool      []*ir.Value
 	// path changes where cached values are lost, and stretch wherever code may leave.
 	path, stretch int
 	deleted       []*ir.Value
@@ -47,16 +60,16 @@ type emitter struct {
 }
 
 // reach is how long a cell's value stays in a register without being used.
-const reach = 56
+const reach = 40
 
 // rarely is the odds of an exit.
 const rarely = 1.0 / 1024
 
-func newEmitter(t *tile) *emitter {
-	f := ir.NewFunc("tile", 0, []op.Type{op.I64}, []op.Type{op.I32})
+func newEmitter(t *tile, params, results []op.Type) *emitter {
+	f := ir.NewFunc("tile", 0, params, results)
 	return &emitter{
 		f: f, block: f.Entry(), hot: []*ir.Block{f.Entry()}, base: f.Entry().Values[0], origin: addressOf(t),
-		cells: map[uintptr]*cell{}, bounds: map[*ir.Value]interval{},
+		others: map[uintptr]*cell{}, constants: map[constant]*ir.Value{}, bounds: map[*ir.Value]interval{},
 	}
 }
 
@@ -92,7 +105,9 @@ func (x *emitter) exitIf(condition *ir.Value, exit int) {
 }
 
 func (x *emitter) exit(exit int) {
-	x.block.Add(ir.Return, op.None, x.block.Const(op.I32, uint64(exit)))
+	var results [4]*ir.Value
+	results[0] = x.block.Const(op.I32, uint64(exit))
+	x.block.Add(ir.Return, op.None, append(results[:1], x.carried...)...)
 }
 
 // finish drops the deleted writes, and lays the blocks out.
@@ -105,10 +120,24 @@ func (x *emitter) finish() *ir.Func {
 	for _, b := range x.hot {
 		b.Values = slices.DeleteFunc(b.Values, func(v *ir.Value) bool { return isDeleted[v.ID] })
 	}
+	entry := x.f.Entry()
+	entry.Values = slices.Insert(entry.Values, len(x.f.Params), x.pool...)
 	return x.f
 }
 
-func (x *emitter) i64(n int64) *ir.Value { return x.block.Const(op.I64, uint64(n)) }
+// constant is made once, in the entry block.
+func (x *emitter) constant(t op.Type, bits uint64) *ir.Value {
+	key := constant{bits, uint64(t)}
+	v := x.constants[key]
+	if v == nil {
+		v = x.f.NewValue(ir.Const, t)
+		v.Imm, v.Block = bits, x.f.Entry()
+		x.constants[key], x.pool = v, append(x.pool, v)
+	}
+	return v
+}
+
+func (x *emitter) i64(n int64) *ir.Value { return x.constant(op.I64, uint64(n)) }
 
 func (x *emitter) compute(o op.Op, args ...*ir.Value) *ir.Value { return x.block.Compute(o, args...) }
 
@@ -129,9 +158,9 @@ func (x *emitter) as(v *ir.Value, t op.Type) *ir.Value {
 	case v.Type == t:
 		return v
 	case v.Kind == ir.Const && isNarrow(t):
-		return x.block.Const(t, v.Imm&math.MaxUint32)
+		return x.constant(t, v.Imm&math.MaxUint32)
 	case v.Kind == ir.Const:
-		return x.block.Const(t, v.Imm)
+		return x.constant(t, v.Imm)
 	case v.Is(op.I64ExtendI32U) || v.Is(op.I64ReinterpretF64) || v.Is(op.I32ReinterpretF32):
 		if v.Args[0].Type == t {
 			return v.Args[0]
@@ -170,12 +199,24 @@ func (x *emitter) near(base *ir.Value, offset int64) (*ir.Value, int32) {
 	return base, int32(offset)
 }
 
-func (x *emitter) cell(address uintptr) *cell {
-	c := x.cells[address]
-	if c == nil {
-		c = new(cell)
-		x.cells[address] = c
+func (x *emitter) find(address uintptr) *cell {
+	if word := (address - x.origin) / 8; word < uintptr(len(x.cells)) {
+		if x.cells[word] == nil {
+			x.cells[word] = x.slab.New()
+		}
+		return x.cells[word]
 	}
+	c := x.others[address]
+	if c == nil {
+		c = x.slab.New()
+		x.others[address] = c
+	}
+	return c
+}
+
+// cell finds a cell for a use, and drops its value if that is no longer at hand.
+func (x *emitter) cell(address uintptr) *cell {
+	c := x.find(address)
 	if c.path != x.path || c.value != nil && c.value.Kind != ir.Const && x.f.NumValues()-c.lastUse > reach {
 		c.value = nil
 	}
@@ -224,8 +265,8 @@ func (x *emitter) set(address uintptr, v *ir.Value) {
 
 // discard deletes the last write of a cell if nothing can have seen it in memory, and reports whether it did.
 func (x *emitter) discard(address uintptr) bool {
-	c := x.cells[address]
-	if c == nil || c.store == nil || c.stretch != x.stretch {
+	c := x.find(address)
+	if c.store == nil || c.stretch != x.stretch {
 		return false
 	}
 	x.deleted = append(x.deleted, c.store)
@@ -263,6 +304,7 @@ func (x *emitter) intervalOf(v *ir.Value) interval {
 }
 
 func (x *emitter) learn(v *ir.Value, low, high int64) {
-	known := x.intervalOf(v)
-	x.bounds[v] = interval{max(known.low, low), min(known.high, high)}
+	if known := x.intervalOf(v); v.Kind != ir.Const {
+		x.bounds[v] = interval{max(known.low, low), min(known.high, high)}
+	}
 }

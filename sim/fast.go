@@ -15,38 +15,55 @@ type fastEngine struct {
 	tuning tuning
 	host   host
 
-	// spots and entries are indexed by address. readers has the translations that rely on each block of addresses.
+	// spots is indexed by address. readers has the translations that rely on each block of addresses.
 	spots   []spot
-	entries []uint64
 	readers map[int32][]*translation
-	exits   []regionExit
+	// careful and lonely are the two sets of regions, and exits has the exits of both.
+	careful, lonely mode
+	exits           []regionExit
+	// tallied is the probe set that regions count in their tallies, or nil.
+	tallied *uint64
+	// fetchCycles is what a lonely fetch takes at each port, and charged how much of that the lead's stalls show.
+	fetchCycles []int64
+	charged     int64
 
 	// frozen is the gang, if any, whose crew's structures are as its code left them at frozenAt.
 	frozen   *gang
 	frozenAt *point
 	silence  silence
+	// isBehind says that the last run ended at its limit without the crew having caught up.
+	isBehind bool
 	// looked is the lead's count of instructions when it last looked for a gang, which it does once for each.
 	looked int64
+	heads  []head
 	cut    cut
 }
 
 func newFastEngine(s *Sim) *fastEngine {
-	return &fastEngine{Sim: s, tuning: usualTuning, readers: map[int32][]*translation{}, exits: make([]regionExit, noExit+1), looked: -1}
+	return &fastEngine{
+		Sim: s, tuning: usualTuning, readers: map[int32][]*translation{}, lonely: mode{isLonely: true},
+		exits: make([]regionExit, noExit+1), looked: -1,
+	}
 }
 
 // window bounds how far the lead gets ahead, and so how many messages can pile up behind it.
-const window = 1 << 20
+const window = 1 << (tallyBits - 1)
 
 func (e *fastEngine) run() {
 	e.grow()
 	lead := &e.tiles[0].part
+	e.looked = -1
 	for start := e.now; start < e.limit; start += window {
-		e.silence = unexamined
 		for e.unblock(lead, start+window, 0) && lead.due < min(e.limit, start+window) {
 			e.runPart(lead, start+window, nil)
 		}
-		e.catchUp(start + window)
-		if e.isDeadlocked() {
+		// Catching up would take the crew out of the cuts that gangs start from, so a silent one stays behind.
+		end := min(e.limit, start+window)
+		if e.isBehind = len(e.stops) == 0 && lead.blocker == nil && e.silence == silent; e.isBehind {
+			for e.dram.due < end {
+				e.dram.serve()
+			}
+		} else if e.catchUp(end); e.isDeadlocked() {
 			break
 		}
 	}
@@ -56,6 +73,24 @@ func (e *fastEngine) run() {
 			e.limit = max(e.limit, e.tiles[i].clock)
 		}
 	}
+}
+
+// show brings the whole machine to the present, for the control processor to look at or change.
+func (s *Sim) show() {
+	if e := s.fast; e != nil {
+		if e.isBehind {
+			e.catchUp(s.now)
+		}
+		e.isBehind, e.silence = false, unexamined
+	}
+}
+
+// tile gives the control processor a tile.
+func (s *Sim) tile(number int) *tile {
+	if number != 0 {
+		s.show()
+	}
+	return &s.tiles[number]
 }
 
 // runPart gives a part a turn that ends with the cycle before end, or when it has woken a waiter that is not nil.

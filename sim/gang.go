@@ -68,7 +68,14 @@ func (e *fastEngine) currentCut() cut {
 func (c cut) key() string { return unsafe.String((*byte)(unsafe.Pointer(&c[0])), 4*len(c)) }
 
 // head is a network instruction at which the lead looks for a gang, and the cuts that it has found there.
-type head struct{ cuts map[string]*sighting }
+type head map[string]*sighting
+
+func (e *fastEngine) headAt(s *spot) head {
+	if s.head == 0 {
+		return nil
+	}
+	return e.heads[s.head-1]
+}
 
 type sighting struct {
 	// misses counts the times that none of the gangs would do. They differ in what they assume.
@@ -84,6 +91,7 @@ const (
 
 type gang struct {
 	translation
+	address uint64
 	*gangPlan
 	// points are the exits by number, and entries the places to start at, of which the first is the head.
 	points, entries []*point
@@ -125,7 +133,7 @@ type linkState struct {
 }
 
 // enterGang runs a gang from the lead's network instruction, if there is one for the machine's state.
-func (e *fastEngine) enterGang(t *tile, s *spot) bool {
+func (e *fastEngine) enterGang(t *tile) bool {
 	if e.looked == t.instructions || !t.isPoised() {
 		return false
 	}
@@ -141,7 +149,7 @@ func (e *fastEngine) enterGang(t *tile, s *spot) bool {
 		e.thaw()
 	}
 	e.looked, e.silence = t.instructions, unexamined
-	g := e.findGang(s)
+	g := e.findGang(&e.spots[t.pc])
 	if g == nil {
 		return false
 	}
@@ -157,21 +165,23 @@ func (e *fastEngine) findGang(s *spot) *gang {
 	if e.messages != 0 {
 		return nil
 	}
-	if s.head == nil {
-		if s.networkHeat++; s.networkHeat > e.tuning.head {
-			s.head = &head{cuts: map[string]*sighting{}}
+	h := e.headAt(s)
+	if h == nil {
+		if s.networkHeat++; int32(s.networkHeat) > e.tuning.head {
+			e.heads = append(e.heads, head{})
+			s.head = int32(len(e.heads))
 			e.overshadow(e.planGang())
 		}
 		return nil
 	}
 	c := e.currentCut()
-	seen := s.head.cuts[c.key()]
+	seen := h[c.key()]
 	if seen == nil {
-		if len(s.head.cuts) >= maxCuts && !s.head.weed() {
+		if len(h) >= maxCuts && !h.weed() {
 			return nil
 		}
 		seen = new(sighting)
-		s.head.cuts[slices.Clone(c).key()] = seen
+		h[slices.Clone(c).key()] = seen
 	}
 	for _, g := range seen.gangs {
 		if g.fits() {
@@ -186,13 +196,13 @@ func (e *fastEngine) findGang(s *spot) *gang {
 }
 
 // weed forgets the cuts that have been rare, and reports whether that made room.
-func (h *head) weed() bool {
-	for key, seen := range h.cuts {
+func (h head) weed() bool {
+	for key, seen := range h {
 		if seen.misses /= 2; seen.misses == 0 && seen.gangs == nil {
-			delete(h.cuts, key)
+			delete(h, key)
 		}
 	}
-	return len(h.cuts) < maxCuts
+	return len(h) < maxCuts
 }
 
 func (e *fastEngine) overshadow(p *gangPlan) {
@@ -307,7 +317,8 @@ func (e *fastEngine) runGang(g *gang, entry int) {
 	t.until, t.gangEntry = e.until, int64(entry)
 	t.clock -= from.lag
 	laps := t.laps
-	at := g.points[e.host.call(g.address, t)]
+	exit, _ := e.host.call(g.address, t, tallies{})
+	at := g.points[exit]
 	t.credit(&at.lead, from, &g.lap.lead, t.laps-laps)
 	e.limit = max(e.limit, t.clock)
 
@@ -409,15 +420,22 @@ const (
 	noisy
 )
 
+// isLeadAlone reports whether the lead, which is running, is the only part that can send the DRAM a request.
+func (e *fastEngine) isLeadAlone() bool {
+	return e.silence == silent || len(e.awake) == 1 && e.frozen == nil || e.silence == unexamined && e.examineCrew()
+}
+
+func (e *fastEngine) examineCrew() bool {
+	if e.silence = noisy; e.crewIsSilent() {
+		e.silence = silent
+	}
+	return e.silence == silent
+}
+
 // serveLead serves the DRAM until the lead is woken, if that needs nothing of the crew, and reports whether it was.
 func (e *fastEngine) serveLead() bool {
 	lead := &e.tiles[0].part
-	if e.silence == unexamined && len(e.awake) > 1 {
-		if e.silence = noisy; e.crewIsSilent() {
-			e.silence = silent
-		}
-	}
-	for e.dram.due < e.until && (e.silence == silent || len(e.awake) == 1 && e.frozen == nil) {
+	for e.dram.due < e.until && e.isLeadAlone() {
 		if e.dram.serve(); lead.blocker == nil {
 			return true
 		}

@@ -39,7 +39,7 @@ type member struct {
 }
 
 func (g *gang) emit() *ir.Func {
-	x := &gangEmitter{emitter: newEmitter(g.lead.tile), gang: g, members: map[*part]*member{}, links: map[*fifo]*linkState{}}
+	x := &gangEmitter{emitter: newEmitter(g.lead.tile, []op.Type{op.I64}, []op.Type{op.I32}), gang: g, members: map[*part]*member{}, links: map[*fifo]*linkState{}}
 	x.muster()
 	dispatch := x.block
 	x.enter(x.newBlock(1))
@@ -51,6 +51,7 @@ func (g *gang) emit() *ir.Func {
 	lead := x.members[g.lead]
 	x.exit = -1
 	x.leaveIf(x.compute(op.I64GeS, x.now(lead), x.get(addressOf(&g.lead.tile.until), op.I64)))
+	x.points[x.exit].isOnCourse, x.exit = true, -1
 	for _, c := range g.conditions {
 		x.expect(x.get(addressOf(c.word), op.I64), c.bits)
 	}

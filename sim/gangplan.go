@@ -120,8 +120,8 @@ func (e *fastEngine) planGang() *gangPlan {
 				p.loops = len(p.unread) == 0 && slices.Equal(p.cut, p.start)
 				break
 			}
-			if h := e.spots[pc].head; h != nil && len(met) > 0 && len(p.unread) == 0 {
-				if seen := h.cuts[p.cut.key()]; seen != nil && seen.gangs != nil {
+			if h := e.headAt(&e.spots[pc]); h != nil && len(met) > 0 && len(p.unread) == 0 {
+				if seen := h[p.cut.key()]; seen != nil && seen.gangs != nil {
 					break
 				}
 			}

@@ -17,7 +17,7 @@ type rig struct {
 }
 
 // eagerTuning translates code at once, so that even short programs run translated.
-var eagerTuning = tuning{patience: 1}
+var eagerTuning = tuning{patience: 1, waits: true}
 
 func newRig(t testing.TB, m mesh.Machine, o Options, source string) *rig {
 	t.Helper()
@@ -28,7 +28,11 @@ func newRig(t testing.TB, m mesh.Machine, o Options, source string) *rig {
 	r := &rig{Sim: New(m, o), t: t, labels: a.Labels, dram: make([]byte, 1<<15)}
 	t.Cleanup(r.Close)
 	if _, isTest := t.(*testing.T); isTest && r.fast != nil {
-		r.fast.tuning, r.fast.host.check = eagerTuning, r.must
+		r.fast.tuning, r.fast.host.check = eagerTuning, func(err error) {
+			if err != nil {
+				t.Error(err)
+			}
+		}
 	}
 	r.must(m.Validate())
 	r.must(r.AppendTile(a.Tile))
@@ -56,7 +60,6 @@ func (r *rig) must(err error) {
 // warm puts all the code in every instruction cache, so that a test counts no misses.
 func (r *rig) warm() *rig {
 	load := func(c *codeCache, length int) {
-		c.allocate(&r.machine)
 		for pc := range int32(length) {
 			line, tag := c.place(pc)
 			c.tags[line] = tag
@@ -64,6 +67,7 @@ func (r *rig) warm() *rig {
 	}
 	for i := range r.tiles {
 		r.tiles[i].allocate()
+		r.switches[i].allocate()
 		load(&r.tiles[i].cache, len(r.code))
 		load(&r.switches[i].cache, len(r.switchCode))
 	}

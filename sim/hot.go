@@ -1,104 +1,117 @@
 package sim
 
 import (
+	"math"
 	"slices"
 )
 
-// tuning says when translating pays. Stepping an instruction costs about a two-hundredth of translating it.
+// tuning says when translating pays. Stepping an instruction costs about a hundredth of translating it.
 type tuning struct {
 	// region is the heat at which a region starts, and warm that from which one takes in code.
-	region, warm int32
+	region, warm uint8
 	// head is the heat at which the fast engine begins to look for a gang, and gang how often it sees the same cut
 	// before it translates one.
 	head, gang int32
 	// patience is how often, for each of its instructions, a region may leave for code that it has never seen.
 	patience int32
+	// waits makes the simulation wait for each region, so that tests repeat.
+	waits bool
 }
 
-var usualTuning = tuning{region: 160, warm: 12, head: 24, gang: 48, patience: 40}
+var usualTuning = tuning{region: 100, warm: 16, head: 24, gang: 48, patience: 40}
 
 // spot is what the fast engine knows about an address of tile code.
 type spot struct {
 	// heat counts the times that a block began here and was stepped.
-	heat int32
-	// loopEnd is the last address of the translated loop that starts here, or 0.
-	loopEnd      int32
-	isTranslated bool
-	// retries counts the regions here that were dropped for being too small.
-	retries uint8
-	// networkHeat counts the times that the lead stepped this instruction, which uses the network.
-	networkHeat int32
-	region      *region
-	head        *head
+	heat uint8
+	// networkHeat counts the times that the lead stepped this instruction, which uses the network, and head is one more
+	// than its number among the heads.
+	networkHeat int16
+	head        int32
 }
 
-// translation is host code, and the tile code that it relies on.
-type translation struct {
-	address uint64
-	read    []int32
-	// drop makes sure that it does not run again.
-	drop func()
+func (s *spot) warm() {
+	if s.heat < math.MaxUint8 {
+		s.heat++
+	}
+}
+
+// mode is a set of regions that chain to each other.
+//
+// A careful region leaves every miss in the instruction cache to Go. A lonely one runs only while nothing but the
+// lead's fetches uses the DRAM, so that each takes a constant time. That costs a little in every block, and is only
+// used once the code has outgrown the cache.
+type mode struct {
+	isLonely bool
+	// starts and entries are indexed by address.
+	starts  []start
+	entries []uint64
+}
+
+// start is what a mode knows about an address.
+type start struct {
+	// heat counts like spot.heat, but in this mode and since a region here was dropped.
+	heat uint8
+	// A region from here isOrdered from its planning on. isTranslated says that some region holds the instruction.
+	isOrdered, hasRegion, isTranslated bool
+	// isAwaited says that a region which holds it is being translated.
+	isAwaited bool
+	// retries counts the regions here that were dropped for being too small.
+	retries uint8
+	// loopLength is that of the translated loop that starts here, or 0.
+	loopLength uint16
 }
 
 type region struct {
 	translation
-	entry    int32
+	start int32
+	mode  *mode
+}
+
+// regionJob is a planned region on its way to host code.
+type regionJob struct {
+	region   *region
+	mode     *mode
+	root     *node
+	runner   *tile // any that can run it
+	tallied  *uint64
 	patience int32
-	// probed is the probe set that the region counts in its tallies, or nil.
-	probed *uint64
+	awaiting []int32
+
+	address   uint64
+	firstExit int
+	exits     []regionExit
 }
 
-// readerBits sets the size of the blocks by which translations are found from the code that they rely on.
-const readerBits = 4
-
-func (e *fastEngine) register(t *translation, read []int32) {
-	slices.Sort(read)
-	t.read = slices.Clone(slices.Compact(read))
-	for i, pc := range t.read {
-		if i == 0 || pc>>readerBits != t.read[i-1]>>readerBits {
-			e.readers[pc>>readerBits] = append(e.readers[pc>>readerBits], t)
-		}
+func extended[T any](s []T, length int, value T) []T {
+	if length > cap(s) {
+		s = slices.Grow(s, max(length-len(s), len(s)))
 	}
-}
-
-// forget drops the translations that rely on an instruction.
-func (e *fastEngine) forget(pc int32) {
-	if int(pc) >= len(e.spots) {
-		return
+	for len(s) < length {
+		s = append(s, value)
 	}
-	if list := e.readers[pc>>readerBits]; list != nil {
-		e.readers[pc>>readerBits] = slices.DeleteFunc(list, func(t *translation) bool {
-			if _, relies := slices.BinarySearch(t.read, pc); relies {
-				t.discard()
-			}
-			return t.read == nil
-		})
-	}
-}
-
-func (t *translation) discard() {
-	t.drop()
-	t.read = nil
+	return s
 }
 
 // grow extends the tables to the code that has been appended.
 func (e *fastEngine) grow() {
-	if more := len(e.code) - len(e.spots); more > 0 {
-		e.spots = append(e.spots, make([]spot, more)...)
-		e.growEntries()
+	e.spots = extended(e.spots, len(e.code), spot{})
+	e.careful.grow(e)
+	if len(e.code) > e.machine.CodeCache {
+		e.lonely.grow(e)
+		for port := len(e.fetchCycles); port < len(e.dram.ports); port++ {
+			e.fetchCycles = append(e.fetchCycles, e.dram.lonelyFetch(&e.tiles[0].part, port))
+		}
 	}
 }
 
-func (e *fastEngine) growEntries() {
-	for e.host.toGo != 0 && len(e.entries) < len(e.spots) {
-		e.entries = append(e.entries, e.host.toGo)
-	}
-	for i := range e.tiles {
-		e.tiles[i].entries = e.entries
+func (m *mode) grow(e *fastEngine) {
+	if m.starts = extended(m.starts, len(e.code), start{}); m.entries != nil {
+		m.entries = extended(m.entries, len(e.code), e.host.standIn)
 	}
 }
 
-func (e *fastEngine) heatAt(pc int32) int32 {
+func (e *fastEngine) heatAt(pc int32) uint8 {
 	if uint(pc) >= uint(len(e.spots)) {
 		return 0
 	}
@@ -107,97 +120,167 @@ func (e *fastEngine) heatAt(pc int32) int32 {
 
 // runTile runs a tile until it blocks or its turn ends, or until it has woken a waiter, if that is not nil.
 func (e *fastEngine) runTile(t *tile, waiter *part) {
-	// mayEnter is false where translated code has just refused to go on.
+	// startsBlock is false where stepping has only paused, and mayEnter where host code has just refused to go on.
 	startsBlock, mayEnter := true, true
 	for waiter == nil || waiter.blocker != nil {
-		if uint(t.pc) >= uint(len(e.spots)) {
-			e.thaw()
-			if !t.step() {
-				return
+		switch in := e.instrAt(t.pc); {
+		case in == nil:
+		case in.usesNetwork:
+			e.spots[t.pc].warm()
+			if t.number == 0 && e.enterGang(t) {
+				startsBlock, mayEnter = true, true
+				continue
 			}
-			continue
-		}
-		s, in := &e.spots[t.pc], &e.code[t.pc]
-		if startsBlock && s.region == nil {
-			e.warm(t, s)
-		}
-		clock := t.clock
-		switch {
-		case in.usesNetwork && t.number == 0 && e.enterGang(t, s):
-			startsBlock, mayEnter = true, true
-		case s.region != nil && mayEnter && e.enterRegion(t, s.region):
-			startsBlock, mayEnter = true, t.clock != clock
-		case t.step():
-			startsBlock, mayEnter = in.endsBlock, true
-		case t.blocker == &e.dram.part && t.number == 0 && e.serveLead():
-			startsBlock = false
+		case in.isPlain:
+			m, clock := e.modeOf(t), t.clock
+			if !m.starts[t.pc].hasRegion {
+				if startsBlock {
+					e.warm(t, m)
+				}
+			} else if mayEnter && e.enterRegion(t, m) {
+				startsBlock, mayEnter = true, t.clock != clock
+				continue
+			}
 		default:
+			e.spots[t.pc].warm()
+		}
+		var ok bool
+		if startsBlock, ok = e.stepBlock(t); ok {
+			mayEnter = true
+		} else if t.blocker != &e.dram.part || t.number != 0 || !e.serveLead() {
 			return
 		}
 	}
 }
 
-func (e *fastEngine) warm(t *tile, s *spot) {
-	if s.heat < e.tuning.region {
-		s.heat++
-	} else if s.heat == e.tuning.region {
-		s.heat++
-		e.translateRegion(t)
+func (s *Sim) instrAt(pc int32) *instr {
+	if uint(pc) >= uint(len(s.code)) {
+		return nil
+	}
+	return &s.code[pc]
+}
+
+// stepBlock steps to the end of a block, or to where a region is likely to start. It reports whether the block ended,
+// and whether the tile can go on.
+func (e *fastEngine) stepBlock(t *tile) (ended, ok bool) {
+	in := e.instrAt(t.pc)
+	if in == nil {
+		e.thaw()
+		return false, t.step()
+	}
+	for t.step() {
+		if in.endsBlock {
+			if in.usesNetwork && t.number == 0 {
+				e.silence = unexamined
+			}
+			return true, true
+		}
+		if in = e.instrAt(t.pc); in == nil || !in.isPlain || t.pc%maxRepeat == 0 {
+			return false, true
+		}
+	}
+	return false, false
+}
+
+// modeOf chooses the regions for a tile that is running. First it lets the DRAM catch up, so that they leave less.
+func (e *fastEngine) modeOf(t *tile) *mode {
+	if t.number != 0 || e.dram.due > t.clock && e.lonely.starts == nil {
+		return &e.careful
+	}
+	for e.dram.due <= t.clock && e.dram.due < e.until && e.isLeadAlone() {
+		e.dram.serve()
+	}
+	if e.lonely.starts == nil || e.dram.due != never || e.dram.free > t.clock || !e.isLeadAlone() {
+		return &e.careful
+	}
+	return &e.lonely
+}
+
+func (e *fastEngine) warm(t *tile, m *mode) {
+	if e.host.hasDone.Load() {
+		e.install()
+	}
+	e.spots[t.pc].warm()
+	at := &m.starts[t.pc]
+	if at.heat > e.tuning.region || at.isAwaited {
+		return
+	}
+	if at.heat++; at.heat > e.tuning.region {
+		e.orderRegion(t, m)
 	}
 }
 
 // maxRetries bounds how often one address is translated, but for patches.
 const maxRetries = 4
 
-func (e *fastEngine) translateRegion(t *tile) {
-	entry := t.pc
-	if in := &e.code[entry]; !canTranslate(in) || !e.openHost() {
+// orderRegion plans a region from a tile's pc, and has it translated.
+func (e *fastEngine) orderRegion(t *tile, m *mode) {
+	if !canTranslate(&e.code[t.pc]) || !e.openHost() {
 		return
 	}
-	p, root := e.planRegion(entry)
-	if root.ending != goesOn {
-		return
+	p, root := e.planRegion(t, m)
+	if e.tallied == nil {
+		e.tallied = e.probes.commonest()
 	}
-	r := &region{entry: entry, probed: p.commonestProbe()}
-	if retries := e.spots[entry].retries; retries < maxRetries {
-		r.patience = max(1, e.tuning.patience*int32(len(p.nodes))) << retries
+	r := &region{start: t.pc, mode: m}
+	j := &regionJob{region: r, mode: m, root: root, runner: t, tallied: e.tallied}
+	if retries := m.starts[t.pc].retries; retries < maxRetries {
+		j.patience = max(1, e.tuning.patience*int32(len(p.nodes))) << retries
 	}
-	if r.address = e.host.compile(e.emitRegion(t, r, root)); r.address == 0 {
-		return
-	}
-	e.register(&r.translation, p.read)
-	e.spots[entry].region, e.entries[entry] = r, r.address
 	var covered []int32
 	for s := range p.nodes {
-		if !e.spots[s.pc].isTranslated {
-			e.spots[s.pc].isTranslated, covered = true, append(covered, s.pc)
+		at := &m.starts[s.pc]
+		if !at.isTranslated {
+			at.isTranslated, covered = true, append(covered, s.pc)
+		}
+		if !at.isAwaited && !at.isOrdered && s.pc != r.start {
+			at.isAwaited, at.heat, j.awaiting = true, 0, append(j.awaiting, s.pc)
 		}
 	}
 	for head, end := range p.loopEnds {
-		e.spots[head].loopEnd = max(e.spots[head].loopEnd, end)
+		m.starts[head].loopLength = max(m.starts[head].loopLength, uint16(min(end-head+1, math.MaxUint16)))
 	}
+	m.starts[r.start].isOrdered = true
+	e.register(&r.translation, p.read)
 	r.drop = func() {
-		s := &e.spots[entry]
-		s.region, s.heat, e.entries[entry] = nil, e.tuning.region/2, e.host.toGo
-		for _, pc := range covered {
-			e.spots[pc].isTranslated = false
+		at := &m.starts[r.start]
+		if at.hasRegion {
+			m.entries[r.start] = e.host.standIn
 		}
+		at.hasRegion, at.isOrdered, at.heat = false, false, e.tuning.region/2
+		for _, pc := range covered {
+			m.starts[pc].isTranslated = false
+		}
+	}
+	if e.host.submit(j); e.tuning.waits {
+		e.host.working.Wait()
+		e.install()
 	}
 }
 
-func (p *regionPlan) commonestProbe() *uint64 {
-	counts, best := map[int32]int{}, int32(0)
-	for s := range p.nodes {
-		if set := p.sim.code[s.pc].probe; set != 0 {
-			if counts[set]++; counts[set] > counts[best] {
-				best = set
-			}
+// commonest is the number of the probe set with the most addresses, or nil.
+func (p *probes) commonest() (issues *uint64) {
+	most := 0
+	for _, set := range p.sets {
+		if set.addresses > most {
+			issues, most = set.issues, set.addresses
 		}
 	}
-	if best == 0 {
-		return nil
+	return issues
+}
+
+// install puts the regions that have been translated to use.
+func (e *fastEngine) install() {
+	for _, j := range e.host.collect() {
+		e.exits = append(e.exits, j.exits...)
+		for _, pc := range j.awaiting {
+			j.mode.starts[pc].isAwaited = false
+		}
+		if m := j.mode; j.address != 0 && j.region.read != nil {
+			m.entries = extended(m.entries, len(m.starts), e.host.standIn)
+			m.entries[j.region.start], m.starts[j.region.start].hasRegion = j.address, true
+		}
 	}
-	return p.sim.probes.sets[best].issues
 }
 
 // isPoised takes a tile past the waits that come before its next instruction's operands, if it can.
@@ -206,16 +289,40 @@ func (t *tile) isPoised() bool {
 }
 
 // enterRegion runs host code from the tile's pc, if its scoreboard is as good as empty.
-func (e *fastEngine) enterRegion(t *tile, r *region) bool {
+func (e *fastEngine) enterRegion(t *tile, m *mode) bool {
 	if !t.isPoised() || t.quiet > t.clock && !e.isUnhindered(t) {
 		return false
 	}
+	if len(t.entries) != len(m.entries) || &t.entries[0] != &m.entries[0] {
+		t.entries = m.entries
+	}
 	t.until = e.until
-	if number := e.host.call(r.address, t); number != noExit {
-		e.leaveRegion(t, &e.exits[number])
+	exit, counts := e.host.call(m.entries[t.pc], t, newTallies(t.clock-e.until, 0, 0, 0))
+	x := &e.exits[exit]
+	cycles, probed, penalty, instructions := counts.plus(x.debt).counts()
+	if t.clock = e.until + cycles; exit != noExit {
+		t.leaveRegion(x)
+	}
+	t.instructions += instructions
+	t.stalls[branchStall] += penalty
+	if probed != 0 {
+		*e.tallied += uint64(probed)
+	}
+	if m.isLonely {
+		e.chargeFetches(t)
 	}
 	t.balance(operandStall)
 	return true
+}
+
+// chargeFetches counts the lonely fetches since it last ran. They may have taken the lead past the limit.
+func (e *fastEngine) chargeFetches(t *tile) {
+	var total int64
+	for port, cycles := range e.fetchCycles {
+		total += cycles * t.fetches[port]
+	}
+	t.stalls[codeStall] += total - e.charged
+	e.charged, e.limit = total, max(e.limit, t.clock)
 }
 
 func (e *fastEngine) isUnhindered(t *tile) bool {
@@ -225,25 +332,16 @@ func (e *fastEngine) isUnhindered(t *tile) bool {
 	})
 }
 
-func (e *fastEngine) leaveRegion(t *tile, x *regionExit) {
+func (t *tile) leaveRegion(x *regionExit) {
 	t.pc = x.pc
-	t.clock += x.cycles
-	t.instructions += x.instructions
-	t.stalls[branchStall] += x.penalty
-	if x.probed != 0 {
-		*x.region.probed += uint64(x.probed)
-	}
-	for _, busy := range x.pending {
-		if busy.slot == noSlot {
-			break
-		}
-		t.ready[busy.slot] = t.clock + int64(busy.cycles)
-		t.quiet = max(t.quiet, t.ready[busy.slot])
+	for i := 0; i < len(x.pending) && x.pending[i].slot != noSlot; i++ {
+		ready := t.clock + int64(x.pending[i].cycles)
+		t.ready[x.pending[i].slot], t.quiet = ready, max(t.quiet, ready)
 	}
 	if x.patience > 0 {
 		if x.patience--; x.patience == 0 {
 			x.region.discard()
-			e.spots[x.region.entry].retries++
+			x.region.mode.starts[x.region.start].retries++
 		}
 	}
 }

@@ -12,13 +12,11 @@ func newReader(s *Sim) reader { return reader{s, make([]int32, 0, 64)} }
 
 // at is the instruction at an address, or nil if there is none.
 func (r *reader) at(pc int32) *instr {
-	if uint(pc) >= uint(len(r.sim.code)) {
-		return nil
-	}
-	if r.read != nil {
+	in := r.sim.instrAt(pc)
+	if in != nil && r.read != nil {
 		r.read = append(r.read, pc)
 	}
-	return &r.sim.code[pc]
+	return in
 }
 
 // lookAhead visits each instruction that could issue in fewer than so many cycles, if the one at pc issues in cycle 0.

@@ -14,6 +14,8 @@ import (
 type lowering struct {
 	*emitter
 	tile *tile
+	// memory is the address of the tile's memory, if it is always at hand.
+	memory *ir.Value
 	// leaveIf leaves the current instruction to Go if a condition holds.
 	leaveIf func(condition *ir.Value)
 	// enabled is the guard of an instruction that is being made without a branch, or nil.
@@ -176,7 +178,7 @@ func (l *lowering) operation(in *instr) {
 		o = l.excludeTraps(o, args[0], args[1])
 	}
 	if o == op.I8x16Shuffle { // a register, unlike a Wasm immediate, can hold indices beyond 31
-		args[2] = l.compute(op.V128And, args[2], l.compute(op.I8x16Splat, l.block.Const(op.I32, 31)))
+		args[2] = l.compute(op.V128And, args[2], l.compute(op.I8x16Splat, l.constant(op.I32, 31)))
 	}
 	v := l.compute(o, args[:len(types)]...)
 	if o.Info().Lanes != 0 {
@@ -200,9 +202,9 @@ var truncations = map[op.Op]struct {
 // excludeTraps leaves to Go the operands for which an operation might trap, and gives the operation for the rest.
 func (l *lowering) excludeTraps(o op.Op, a, b *ir.Value) op.Op {
 	if t, ok := truncations[o]; ok {
-		less, bound := op.F64Lt, func(f float64) *ir.Value { return l.block.Const(op.F64, math.Float64bits(f)) }
+		less, bound := op.F64Lt, func(f float64) *ir.Value { return l.constant(op.F64, math.Float64bits(f)) }
 		if a.Type == op.F32 {
-			less, bound = op.F32Lt, func(f float64) *ir.Value { return l.block.Const(op.F32, uint64(math.Float32bits(float32(f)))) }
+			less, bound = op.F32Lt, func(f float64) *ir.Value { return l.constant(op.F32, uint64(math.Float32bits(float32(f)))) }
 		}
 		inside := l.compute(op.I32And, l.compute(less, bound(t.low), a), l.compute(less, a, bound(t.high)))
 		l.leaveIf(l.compute(op.I32Eqz, inside))
@@ -211,7 +213,7 @@ func (l *lowering) excludeTraps(o op.Op, a, b *ir.Value) op.Op {
 	// A division traps only if the divisor is 0 or -1.
 	if b.Type == op.I32 {
 		if b.Kind != ir.Const || uint32(b.Imm)+1 < 2 {
-			l.leaveIf(l.compute(op.I32LtU, l.compute(op.I32Add, b, l.block.Const(op.I32, 1)), l.block.Const(op.I32, 2)))
+			l.leaveIf(l.compute(op.I32LtU, l.compute(op.I32Add, b, l.constant(op.I32, 1)), l.constant(op.I32, 2)))
 		}
 	} else if b.Kind != ir.Const || b.Imm+1 < 2 {
 		l.leaveIf(l.compute(op.I64LtU, l.plus(b, 1), l.i64(2)))
@@ -255,7 +257,7 @@ func (l *lowering) access(in *instr) {
 	case outside != nil:
 		index = l.choose(outside, l.i64(padding), index)
 	}
-	base := l.get(addressOf(&l.tile.memory), op.I64)
+	base := l.memoryBase()
 	if index.Kind == ir.Const {
 		offset += int64(index.Imm)
 	} else {
@@ -330,10 +332,27 @@ func (l *lowering) link(in *instr, pc int32) {
 	}
 }
 
+func (l *lowering) memoryBase() *ir.Value {
+	if l.memory != nil {
+		return l.memory
+	}
+	return l.get(addressOf(&l.tile.memory), op.I64)
+}
+
+// tag gives the place of the instruction cache's tag for an address, relative to tile memory, and its value on a hit.
+func (l *lowering) tag(pc int32) (offset int64, value *ir.Value) {
+	line, tag := l.tile.cache.place(pc)
+	return int64(addressOf(&l.tile.cache.tags[line]) - addressOf(&l.tile.memory[0])), l.constant(op.I32, uint64(tag))
+}
+
+// misses is the condition that the instruction at pc is not in the tile's cache.
+func (l *lowering) misses(pc int32) *ir.Value {
+	offset, tag := l.tag(pc)
+	return l.compute(op.I32Ne, l.rawLoad(op.I32Load, l.memoryBase(), offset), tag)
+}
+
 // checkCache leaves unless the instruction at pc is in the tile's cache.
 func (l *lowering) checkCache(pc int32) {
 	l.catchUp()
-	line, tag := l.tile.cache.place(pc)
-	held := l.rawLoad(op.I32Load, l.get(addressOf(&l.tile.cache.tags), op.I64), 4*int64(line))
-	l.leaveIf(l.compute(op.I32Ne, held, l.block.Const(op.I32, uint64(tag))))
+	l.leaveIf(l.misses(pc))
 }

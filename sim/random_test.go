@@ -352,7 +352,7 @@ func compareEngines(t *testing.T, seed uint64) {
 	})
 	fast, reference := newRig(t, g.m, Options{Fast: true}, source), newRig(t, g.m, Options{}, source)
 	if fast.fast != nil {
-		fast.fast.tuning = pick(g, eagerTuning, tuning{region: 4, warm: 2, head: 2, gang: 1, patience: 1}, tuning{region: 20, warm: 4, head: 3, gang: 3, patience: 1})
+		fast.fast.tuning = pick(g, eagerTuning, tuning{region: 4, warm: 2, head: 2, gang: 1, patience: 1, waits: true}, tuning{region: 20, warm: 4, head: 3, gang: 3, patience: 9, waits: g.IntN(2) == 0})
 	}
 	both := func(do func(r *rig)) { do(fast); do(reference) }
 	g.fill(fast.dram)
@@ -373,8 +373,10 @@ func compareEngines(t *testing.T, seed uint64) {
 			limit = fast.Cycles()
 		}
 		equal(t, "stop", stop, reference.Run(max(limit, fast.Cycles())))
-		sameState(t, fast, reference)
-		fast.checkSums()
+		if stop.Kind != Limit || g.IntN(3) == 0 { // looking makes the fast engine catch up
+			sameState(t, fast, reference)
+			fast.checkSums()
+		}
 		switch {
 		case stop.Kind == Limit:
 		case stop.Kind == Trapped && g.IntN(4) == 0:

@@ -21,6 +21,8 @@ type pending [6]struct {
 type state struct {
 	pc      int32
 	pending pending
+	// isUnfetched says that the instruction's block may not be in the cache. Such a node only sees to that.
+	isUnfetched bool
 }
 
 // ending is how a region ends before an instruction, if it does.
@@ -36,8 +38,11 @@ const (
 type node struct {
 	state
 	ending ending
-	// ways[0] is for an instruction whose guard holds, or a Check that jumps. ways[1] is the other case, if that takes
-	// a branch in host code.
+	in     instr
+	// issues is the number of the instruction's probe set, or nil.
+	issues *uint64
+	// ways[0] is for an instruction whose guard holds, a Check that jumps, or a fetch that hits. ways[1] is the other
+	// case, if that takes a branch in host code.
 	ways  []way
 	preds int
 	// isHead says that a loop comes back to the node, and isOpen that planning has not yet left it.
@@ -62,6 +67,8 @@ const (
 type regionPlan struct {
 	reader
 	engine *fastEngine
+	mode   *mode
+	tile   *tile
 	entry  int32
 	nodes  map[state]*node
 	// open counts for each address the nodes that are open.
@@ -77,19 +84,22 @@ type course struct {
 	// leaving is not zero once the region is to end as soon as it can, and counts the instructions since.
 	leaving         int
 	isUnmet, inStub bool
+	// isFetched says that the last node was for the same instruction.
+	isFetched bool
 }
 
-func (e *fastEngine) planRegion(entry int32) (*regionPlan, *node) {
+// planRegion plans from a tile's pc.
+func (e *fastEngine) planRegion(t *tile, m *mode) (*regionPlan, *node) {
 	p := &regionPlan{
-		reader: newReader(e.Sim), engine: e, entry: entry,
+		reader: newReader(e.Sim), engine: e, mode: m, tile: t, entry: t.pc,
 		nodes: map[state]*node{}, open: map[int32]int{}, loopEnds: map[int32]int32{},
 	}
-	root := p.visit(state{pc: entry}, course{})
+	root := p.visit(state{pc: t.pc, isUnfetched: true}, course{})
 	root.measure()
 	return p, root
 }
 
-// canTranslate reports whether a region can hold an instruction. It can hold a Wait that finds nothing to wait for.
+// canTranslate reports whether a region can hold an instruction. It can hold a Wait whose transfers have ended.
 func canTranslate(in *instr) bool {
 	return in != nil && (in.isPlain || in.Kind == mesh.Wait) && in.Kind != mesh.Halt && (in.Kind != mesh.Check || in.Guard == mesh.NoReg)
 }
@@ -101,36 +111,30 @@ func (p *regionPlan) visit(s state, c course) *node {
 		return n
 	}
 	n := &node{state: s, preds: 1}
-	if c.leaving > 0 || len(p.nodes) > 0 && p.shouldEnd(s.pc, &c) {
-		c.leaving++
-	}
-	switch {
-	case c.isUnmet || uint(s.pc) >= uint(len(p.engine.spots)):
-		n.ending = isUnmet
-	case c.leaving > 0 && s.pending == pending{}:
-		n.ending = chains
-	case c.leaving > overtime:
-		n.ending = steps
-	}
-	if n.ending != goesOn {
+	if n.ending = p.endingAt(s, &c); n.ending != goesOn {
 		return n
 	}
 	in := p.at(s.pc)
-	outcomes, ok := p.outcomes(s, in)
-	if !ok {
+	outcomes, count := p.outcomes(s, in)
+	if count == 0 {
 		n.ending = steps
 		return n
 	}
-
-	p.nodes[s], n.isOpen = n, true
-	p.open[s.pc]++
-	n.ways = make([]way, len(outcomes))
-	for i, o := range outcomes {
-		n.ways[i] = o.way
+	p.nodes[s], n.isOpen, n.in, n.ways = n, true, *in, make([]way, count)
+	if in.probe != 0 {
+		n.issues = p.sim.probes.sets[in.probe].issues
 	}
-	p.weigh(n, in, outcomes)
+	for i := range n.ways {
+		n.ways[i] = outcomes[i].way
+	}
+	p.weigh(n, &outcomes)
+	p.open[s.pc]++
 	for _, i := range n.hottestFirst() {
-		if o := outcomes[i]; !o.isIndirect {
+		switch o := &outcomes[i]; {
+		case s.isUnfetched:
+			c.isFetched = true
+			n.ways[i].to = p.visit(o.next, c)
+		case !o.isIndirect:
 			n.ways[i].to = p.visit(o.next, p.steer(c, s.pc, in, o.next.pc))
 		}
 	}
@@ -139,17 +143,37 @@ func (p *regionPlan) visit(s state, c course) *node {
 	return n
 }
 
+func (p *regionPlan) endingAt(s state, c *course) ending {
+	if c.isFetched {
+		c.isFetched = false
+		return goesOn
+	}
+	if c.isUnmet || uint(s.pc) >= uint(len(p.engine.spots)) {
+		return isUnmet
+	}
+	if c.leaving > 0 || len(p.nodes) > 0 && p.shouldEnd(s.pc, c) {
+		c.leaving++
+	}
+	switch {
+	case c.leaving > 0 && s.pending == pending{} && p.sim.code[s.pc].isPlain:
+		return chains
+	case c.leaving > overtime:
+		return steps
+	}
+	return goesOn
+}
+
 // shouldEnd decides whether the region is to end before an instruction. Only a loop is worth translating twice.
 func (p *regionPlan) shouldEnd(pc int32, c *course) bool {
-	e := p.engine
-	if len(p.nodes) >= maxNodes || uint(pc) >= uint(len(e.spots)) {
+	if len(p.nodes) >= maxNodes {
 		return true
 	}
-	if !e.spots[pc].isTranslated || p.open[pc] > 0 || pc >= p.entry && pc <= e.spots[p.entry].loopEnd {
+	at := &p.mode.starts[pc]
+	if !at.isTranslated || p.open[pc] > 0 || uint32(pc-p.entry) < uint32(p.mode.starts[p.entry].loopLength) {
 		return false
 	}
 	c.repeated++
-	return e.spots[pc].loopEnd != 0 || e.spots[pc].region != nil || c.repeated > maxRepeat && pc%maxRepeat == 0
+	return at.loopLength != 0 || at.isOrdered || c.repeated > maxRepeat && pc%maxRepeat == 0
 }
 
 // steer gives the course from an instruction to the next.
@@ -161,7 +185,7 @@ func (p *regionPlan) steer(c course, pc int32, in *instr, next int32) course {
 		p.loopEnds[next] = max(p.loopEnds[next], pc)
 	}
 	heat := p.engine.heatAt(next)
-	if in.isConditional() && heat == 0 {
+	if in.isConditional() && heat <= p.engine.tuning.warm/4 {
 		c.isUnmet = true
 	}
 	// A callee has its own region, but a stub on the way to it does not need one.
@@ -174,23 +198,25 @@ func (p *regionPlan) steer(c course, pc int32, in *instr, next int32) course {
 }
 
 func (p *regionPlan) isStub(pc int32) bool {
-	code := p.sim.code
-	return uint(pc) < uint(len(code)) && code[pc].Kind == mesh.Jump && code[pc].Guard == mesh.NoReg
+	in := p.sim.instrAt(pc)
+	return in != nil && in.Kind == mesh.Jump && in.Guard == mesh.NoReg
 }
 
 // weigh estimates the odds of a node's ways.
-func (p *regionPlan) weigh(n *node, in *instr, outcomes []outcome) {
+func (p *regionPlan) weigh(n *node, outcomes *[2]outcome) {
 	n.ways[0].odds = 1
-	if len(outcomes) == 1 {
+	if len(n.ways) == 1 {
 		return
 	}
 	weights := [2]float32{1, 1}
-	if in.isBranch() {
+	if in := &n.in; n.isUnfetched {
+		weights[0] = 16
+	} else if in.isBranch() {
 		// A successor may have other ways into it, so its heat only tells when it is the colder one.
 		weights[truth(!in.predictsTaken())] = 4
 		if !in.isIndirect() {
 			for i, o := range outcomes {
-				weights[i] *= float32(min(p.engine.heatAt(o.next.pc), p.engine.tuning.region/2) + 1)
+				weights[i] *= float32(min(p.engine.heatAt(o.next.pc), p.engine.tuning.region/2+1)) + 1
 			}
 		}
 	}
@@ -200,10 +226,12 @@ func (p *regionPlan) weigh(n *node, in *instr, outcomes []outcome) {
 
 func (n *node) hottestFirst() []int {
 	if len(n.ways) == 2 && n.ways[1].odds > n.ways[0].odds {
-		return []int{1, 0}
+		return orders[1:]
 	}
-	return []int{0, 1}[:len(n.ways)]
+	return orders[:len(n.ways)]
 }
+
+var orders = [...]int{0, 1, 0}
 
 // outcome is one way in which an instruction can go.
 type outcome struct {
@@ -212,25 +240,40 @@ type outcome struct {
 	isIndirect bool
 }
 
-// outcomes gives the ways of an instruction, or reports that the region cannot hold it in this state.
-func (p *regionPlan) outcomes(s state, in *instr) ([]outcome, bool) {
-	if !canTranslate(in) {
-		return nil, false
+// outcomes gives the ways of a node, or none if the region cannot hold its instruction in this state.
+func (p *regionPlan) outcomes(s state, in *instr) (all [2]outcome, count int) {
+	switch {
+	case !canTranslate(in):
+		return all, 0
+	case s.isUnfetched:
+		all[0].next, all[1].next = state{pc: s.pc, pending: s.pending}, state{pc: s.pc}
+		if p.mode.isLonely && s.pending != (pending{}) && s.pending.endsWithin(p.sim.machine.DRAMLatency) {
+			return all, 2
+		}
+		return all, 1
 	}
-	first, ok := p.issue(s, in, true, in.isBranch())
-	if !ok || !in.isConditional() {
-		return []outcome{first}, ok
+	var ok bool
+	if all[0], ok = p.issue(s, in, true, in.isBranch()); !ok || !in.isConditional() {
+		return all, int(truth(ok))
 	}
-	second, ok := p.issue(s, in, in.Kind == mesh.Check, false)
-	if first == second && canSelect(in) {
-		return []outcome{first}, ok
+	if all[1], ok = p.issue(s, in, in.Kind == mesh.Check, false); !ok || all[0] == all[1] && canSelect(in) {
+		return all, int(truth(ok))
 	}
-	return []outcome{first, second}, ok
+	return all, 2
+}
+
+func (p *pending) endsWithin(cycles int) bool {
+	for _, busy := range p {
+		if int(busy.cycles) > cycles {
+			return false
+		}
+	}
+	return true
 }
 
 // issue applies the rules of tile.step at translation time.
 func (p *regionPlan) issue(s state, in *instr, enabled, jumps bool) (o outcome, ok bool) {
-	slots := make([]slot, 0, len(s.pending)+3)
+	slots := make([]slot, 0, len(pending{})+3)
 	for _, busy := range s.pending {
 		if busy.slot != noSlot {
 			p.board[busy.slot], slots = int64(busy.cycles), append(slots, busy.slot)
@@ -239,8 +282,10 @@ func (p *regionPlan) issue(s state, in *instr, enabled, jumps bool) (o outcome, 
 	cycle := max(0, p.board.earliest(in, enabled))
 	o.cycles, o.next.pc = cycle+1, s.pc+1
 	if enabled {
-		p.board.issue(in, cycle)
-		slots = append(slots, in.result, in.result2, in.divider)
+		if in.latency > 1 {
+			p.board.issue(in, cycle)
+			slots = append(slots, in.result, in.result2, in.divider)
+		}
 		o.cycles = cycle + int64(in.occupancy)
 	}
 	if in.isBranch() && jumps != in.predictsTaken() {
@@ -250,6 +295,7 @@ func (p *regionPlan) issue(s state, in *instr, enabled, jumps bool) (o outcome, 
 	if jumps {
 		o.next.pc, o.isIndirect = in.Imm, in.isIndirect()
 	}
+	o.next.isUnfetched = !p.tile.cache.sameBlock(s.pc, o.next.pc)
 
 	slices.Sort(slots)
 	kept := 0

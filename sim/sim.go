@@ -69,7 +69,7 @@ func New(m mesh.Machine, o Options) *Sim {
 // Close releases the host code that the fast engine made. The machine must not run again.
 func (s *Sim) Close() {
 	if s.fast != nil {
-		s.fast.close()
+		s.fast.host.close()
 	}
 }
 
@@ -151,6 +151,7 @@ func (s *Sim) Cycles() uint64 { return uint64(s.now) }
 // Start makes a tile go on at pc in the next cycle, switching it on if it is off. Results that are on their way
 // still take their time.
 func (s *Sim) Start(tile int, pc int32) {
+	s.show()
 	t := &s.tiles[tile]
 	t.allocate()
 	t.settle()
@@ -161,6 +162,7 @@ func (s *Sim) Start(tile int, pc int32) {
 // Reset switches off every tile but keep and abandons its transfers, halts every switch, and empties both
 // networks. Registers, memories and instruction caches keep their contents.
 func (s *Sim) Reset(keep int) {
+	s.show()
 	s.stops, s.messages = s.stops[:0], 0
 	for i := range s.fifos {
 		s.fifos[i].empty()
@@ -180,30 +182,30 @@ func (s *Sim) Reset(keep int) {
 }
 
 // PC is the address of a tile's next instruction.
-func (s *Sim) PC(tile int) int32 { return s.tiles[tile].pc }
+func (s *Sim) PC(tile int) int32 { return s.tile(tile).pc }
 
 // Reg reads an integer register, or a predicate as 0 or 1.
-func (s *Sim) Reg(tile int, r mesh.Reg) uint64 { return s.tiles[tile].regs[r] }
+func (s *Sim) Reg(tile int, r mesh.Reg) uint64 { return s.tile(tile).regs[r] }
 
 // SetReg writes an integer register or a predicate.
 func (s *Sim) SetReg(tile int, r mesh.Reg, value uint64) {
 	if r.File() == mesh.PredicateFile {
 		value = truth(value != 0)
 	}
-	s.tiles[tile].regs[r] = value
+	s.tile(tile).regs[r] = value
 }
 
 // Vector reads a vector register.
-func (s *Sim) Vector(tile int, r mesh.Reg) op.Vector { return s.tiles[tile].vectors[r-mesh.V0] }
+func (s *Sim) Vector(tile int, r mesh.Reg) op.Vector { return s.tile(tile).vectors[r-mesh.V0] }
 
 // SetVector writes a vector register.
 func (s *Sim) SetVector(tile int, r mesh.Reg, value op.Vector) {
-	s.tiles[tile].vectors[r-mesh.V0] = value
+	s.tile(tile).vectors[r-mesh.V0] = value
 }
 
 // Memory is a tile's data memory itself, valid for the machine's life.
 func (s *Sim) Memory(tile int) []byte {
-	t := &s.tiles[tile]
+	t := s.tile(tile)
 	t.allocate()
 	return t.memory
 }

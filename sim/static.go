@@ -155,10 +155,14 @@ func (r *router) haltedFrom() int64 {
 	return r.clock
 }
 
-func (r *router) start(pc int32, cycle int64) {
-	if r.cache.tags == nil {
-		r.cache.allocate(&r.sim.machine)
+func (r *router) allocate() {
+	if m := &r.sim.machine; r.cache.tags == nil {
+		r.cache.init(m, make([]int32, cacheLines(m)))
 	}
+}
+
+func (r *router) start(pc int32, cycle int64) {
+	r.allocate()
 	r.pc, r.clock, r.running = pc, cycle, true
 	r.sim.wake(&r.part)
 }

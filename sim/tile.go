@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"unsafe"
+
 	"github.com/rawvm/rawvm/internal/op"
 	"github.com/rawvm/rawvm/target/mesh"
 )
@@ -49,11 +51,13 @@ type tile struct {
 	inbox    []mailbox // by sender
 	dma      dma
 
-	// For translated code: sim.until, and where the host code for each address starts.
-	until   int64
+	// For a region: where the host code for each address starts, and the lonely fetches from each port.
 	entries []uint64
+	fetches [2 * mesh.MaxSide]int64
 	// For a gang that the tile leads: the entry to start at, and how often its code has gone round.
 	gangEntry, laps int64
+	// For both: sim.until.
+	until int64
 }
 
 func (t *tile) init(s *Sim, number int) {
@@ -66,11 +70,13 @@ func (t *tile) init(s *Sim, number int) {
 // zeroes in its first half, and likewise the stores.
 const memoryPadding = 2 * len(zeroes)
 
+// allocate makes the memory. The cache's tags follow it, so that translated code reaches both from one register.
 func (t *tile) allocate() {
-	if t.memory == nil {
-		size := t.sim.machine.DataMemory
-		t.memory = make([]byte, size+memoryPadding)[:size:size]
-		t.cache.allocate(&t.sim.machine)
+	if m := &t.sim.machine; t.memory == nil {
+		memoryWords := (m.DataMemory + memoryPadding + 3) / 4
+		words := make([]int32, memoryWords+cacheLines(m))
+		t.memory = unsafe.Slice((*byte)(unsafe.Pointer(&words[0])), m.DataMemory)
+		t.cache.init(m, words[memoryWords:])
 	}
 }
 

@@ -8,58 +8,100 @@ import (
 	"github.com/rawvm/rawvm/target/mesh"
 )
 
-// tally is what a path has cost that the tile's counters do not show yet. Its operand stalls are the remainder.
+// Regions hand each other five registers: the tile, its two tallies, its memory, and the pc, which only the stand-in
+// for a missing region looks at. They return an exit and the tallies.
+var (
+	regionParams  = []op.Type{op.I64, op.I64, op.I64, op.I64, op.I32}
+	regionResults = []op.Type{op.I32, op.I64, op.I64}
+)
+
+// tallies count what a tile has done since it entered host code. Each of the two words packs two counts, the lower of
+// which stays below 1<<tallyBits in a turn, so that a path pays with two additions of small constants.
 //
-// A tally is a constant of each place in a region. Where paths meet, the first one found sets it, and the others add
-// their difference to the counters. The hottest path through a loop thus counts once a trip.
-type tally struct{ cycles, instructions, penalty, probed int64 }
+// The first has the clock less the end of the turn, above the issues of one probe set. The second has branch stalls
+// above instructions. Operand stalls are the remainder of the clock.
+type tallies [2]int64
+
+const tallyBits = 21
+
+func newTallies(cycles, probed, penalty, instructions int64) tallies {
+	return tallies{cycles<<tallyBits + probed, penalty<<tallyBits + instructions}
+}
+
+func (t tallies) counts() (cycles, probed, penalty, instructions int64) {
+	const mask = 1<<tallyBits - 1
+	return t[0] >> tallyBits, t[0] & mask, t[1] >> tallyBits, t[1] & mask
+}
+
+func (t tallies) plus(u tallies) tallies { return tallies{t[0] + u[0], t[1] + u[1]} }
 
 // regionExit is a way from a region back to Go, which finishes the bookkeeping.
 type regionExit struct {
 	state
-	tally
 	// patience counts down the times that an exit to code which had never run is taken.
 	patience int32
+	debt     tallies
 	region   *region
 }
 
-// noExit is what host code returns when it finds no host code to chain to. It has left the tile up to date.
+// noExit is what the stand-in for a missing region returns.
 const noExit = 0
 
 // sliceLength locates the length of a slice, relative to its address.
 const sliceLength = unsafe.Sizeof(uintptr(0))
 
+// regionEmitter may run beside the simulation, so it reads only its job and what never changes in the machine.
 type regionEmitter struct {
 	lowering
-	engine *fastEngine
-	region *region
-	tally  tally
-	at     *node // that is being emitted
-	// waiting are the blocks that are still to be emitted, and meetings those where paths meet.
+	*regionJob
+	// debt is what the path has cost that the tallies in registers do not show yet. It is a constant of each place.
+	// Where paths meet, the first one sets it and the others pay the difference, so a loop's hottest path pays once a trip.
+	debt tallies
+	at   *node // that is being emitted
+	// waiting are the other sides of branches, and meetings the blocks where paths meet.
 	waiting  []resumption
 	meetings map[*node]resumption
 }
 
 // resumption is a block that goes on with a node, or with one of its ways.
 type resumption struct {
-	block *ir.Block
-	tally tally
-	node  *node
-	fork  fork
-	way   int
+	block   *ir.Block
+	debt    tallies
+	carried [2]*ir.Value
+	node    *node
+	fork    fork
+	way     int
 }
 
 // loopTrips is how often a loop is assumed to go round.
 const loopTrips = 8
 
-func (e *fastEngine) emitRegion(t *tile, r *region, root *node) *ir.Func {
-	x := &regionEmitter{lowering: lowering{emitter: newEmitter(t), tile: t}, engine: e, region: r, meetings: map[*node]resumption{}}
-	x.leaveIf = func(condition *ir.Value) { x.exitIf(condition, x.newExit(x.at)) }
-	if x.at = root; !root.isHead {
+func newRegionLowering(t *tile) lowering {
+	x := newEmitter(t, regionParams, regionResults)
+	params := x.block.Values
+	x.carried = []*ir.Value{params[1], params[2]}
+	return lowering{emitter: x, tile: t, memory: params[3]}
+}
+
+func (l *lowering) setPC(pc *ir.Value) {
+	l.rawStore(op.I32Store, l.base, int64(addressOf(&l.tile.pc)-l.origin), pc)
+}
+
+// emitStandIn makes the code that regions chain to where there is no region.
+func emitStandIn(t *tile) *ir.Func {
+	l := newRegionLowering(t)
+	l.setPC(l.block.Values[len(regionParams)-1])
+	l.exit(noExit)
+	return l.finish()
+}
+
+func (j *regionJob) emit() *ir.Func {
+	x := &regionEmitter{lowering: newRegionLowering(j.runner), regionJob: j, meetings: map[*node]resumption{}}
+	x.leaveIf = func(condition *ir.Value) { x.exitIf(condition, x.newExit()) }
+	if x.at = j.root; !j.root.isHead {
 		x.checkTime()
 	}
-	x.checkCache(root.pc)
-	for n := root; ; {
+	for n := j.root; ; {
 		for n != nil {
 			n = x.arrive(n)
 		}
@@ -69,35 +111,41 @@ func (e *fastEngine) emitRegion(t *tile, r *region, root *node) *ir.Func {
 		next := x.waiting[len(x.waiting)-1]
 		x.waiting = x.waiting[:len(x.waiting)-1]
 		x.enter(next.block)
-		x.at, x.tally = next.node, next.tally
+		x.at, x.debt = next.node, next.debt
+		copy(x.carried, next.carried[:])
 		x.follow(next.fork, next.way == 0)
 		n = x.take(next.way)
 	}
 }
 
-func (x *regionEmitter) newExit(n *node) int {
-	e := x.engine
-	exit := regionExit{state: n.state, tally: x.tally, region: x.region}
-	if n.ending == isUnmet {
-		exit.patience = x.region.patience
+func (x *regionEmitter) newExit() int {
+	exit := regionExit{state: x.at.state, debt: x.debt, region: x.region}
+	if x.at.ending == isUnmet {
+		exit.patience = x.patience
 	}
-	e.exits = append(e.exits, exit)
-	return len(e.exits) - 1
+	x.exits = append(x.exits, exit)
+	return x.firstExit + len(x.exits) - 1
 }
 
 // checkTime leaves unless the tile's turn lasts until the next check.
 func (x *regionEmitter) checkTime() {
-	end := x.plus(x.get(addressOf(&x.tile.clock), op.I64), x.tally.cycles+x.at.span)
-	x.leaveIf(x.compute(op.I64GtS, end, x.get(addressOf(&x.tile.until), op.I64)))
+	cycles, _, _, _ := x.debt.counts()
+	x.leaveIf(x.compute(op.I64GeS, x.carried[0], x.i64((1-cycles-x.at.span)<<tallyBits)))
 }
 
-// pay brings the counters up to where they lack only another tally.
-func (x *regionEmitter) pay(left tally) {
-	t := x.tile
-	x.add(addressOf(&t.clock), x.tally.cycles-left.cycles)
-	x.add(addressOf(&t.instructions), x.tally.instructions-left.instructions)
-	x.add(addressOf(&t.stalls[branchStall]), x.tally.penalty-left.penalty)
-	x.count(x.region.probed, x.tally.probed-left.probed)
+// pay brings the tallies up to where they lack only another debt.
+func (x *regionEmitter) pay(left tallies) {
+	for i := range left {
+		x.carried[i] = x.plus(x.carried[i], x.debt[i]-left[i])
+	}
+}
+
+func (x *regionEmitter) jump(meeting resumption) {
+	x.pay(meeting.debt)
+	for i, phi := range meeting.block.Phis {
+		phi.Args = append(phi.Args, x.carried[i])
+	}
+	x.block.Jump(meeting.block)
 }
 
 // arrive emits a node, unless it has been already. It returns the node that comes next in the same block, if any.
@@ -111,49 +159,66 @@ func (x *regionEmitter) arrive(n *node) *node {
 		x.chain(x.i64(int64(n.pc)))
 		return nil
 	case steps, isUnmet:
-		x.exit(x.newExit(n))
-		return nil
-	}
-	if meeting, ok := x.meetings[n]; ok {
-		x.pay(meeting.tally)
-		x.block.Jump(meeting.block)
+		x.exit(x.newExit())
 		return nil
 	}
 	if n.preds > 1 {
-		b := x.newBlock(x.block.Freq)
-		x.meetings[n] = resumption{block: b, tally: x.tally}
-		x.block.Jump(b)
-		if x.enter(b); n.isHead {
-			b.Freq *= loopTrips
+		meeting, isMade := x.meetings[n]
+		if isMade {
+			x.jump(meeting)
+			return nil
+		}
+		meeting = resumption{block: x.newBlock(x.block.Freq), debt: x.debt}
+		for range x.carried {
+			meeting.block.AddPhi(op.I64)
+		}
+		x.meetings[n] = meeting
+		x.jump(meeting)
+		copy(x.carried, meeting.block.Phis)
+		if x.enter(meeting.block); n.isHead {
+			x.block.Freq *= loopTrips
 			x.checkTime()
 		}
 	}
-
-	in := &x.engine.code[n.pc]
 	if len(n.ways) == 1 {
 		return x.take(0)
 	}
-	f, order := x.fork(in), n.hottestFirst()
+
+	var f fork
+	if n.isUnfetched {
+		x.catchUp()
+		f.condition = x.compute(op.I32Eqz, x.misses(n.pc))
+	} else {
+		f = x.fork(&n.in)
+	}
+	order := n.hottestFirst()
 	sides := [2]*ir.Block{x.newBlock(x.block.Freq * n.ways[0].odds), x.newBlock(x.block.Freq * n.ways[1].odds)}
 	x.block.Branch(f.condition, sides[0], sides[1], n.ways[0].odds)
-	x.waiting = append(x.waiting, resumption{sides[order[1]], x.tally, n, f, order[1]})
+	x.waiting = append(x.waiting, resumption{sides[order[1]], x.debt, [2]*ir.Value(x.carried), n, f, order[1]})
 	x.proceed(sides[order[0]])
 	x.follow(f, order[0] == 0)
 	return x.take(order[0])
 }
 
-// take emits the current node's instruction as it goes one way, and returns the node that follows.
+// take emits the current node as it goes one way, and returns the node that follows.
 func (x *regionEmitter) take(number int) *node {
 	n, t := x.at, x.tile
-	in, w := &x.engine.code[n.pc], n.ways[number]
+	in, w := &n.in, n.ways[number]
 	var target *ir.Value
 	switch {
+	case n.isUnfetched:
+		x.fetch(number)
+		return w.to
 	case number == 1:
 	case len(n.ways) == 1 && in.Guard != mesh.NoReg:
 		x.lowerGuarded(in)
 	case in.Kind == mesh.Wait:
+		// Transfers that have ended may stay listed, since nothing but the reference engine's check can tell.
 		x.catchUp()
-		x.leaveIf(x.compute(op.I64Ne, x.get(addressOf(&t.dma.transfers)+sliceLength, op.I64), x.i64(0)))
+		cycles, _, _, _ := x.debt.counts()
+		left := x.plus(x.compute(op.I64ShrS, x.carried[0], x.i64(tallyBits)), cycles)
+		now := x.compute(op.I64Add, left, x.get(addressOf(&t.until), op.I64))
+		x.leaveIf(x.compute(op.I64GtS, x.get(addressOf(&t.dma.ends[in.Tag()]), op.I64), now))
 	default:
 		if x.lower(in); in.isIndirect() {
 			target = x.target(in)
@@ -162,31 +227,47 @@ func (x *regionEmitter) take(number int) *node {
 		x.link(in, n.pc)
 	}
 
-	x.tally.cycles += w.cycles
-	x.tally.penalty += w.penalty
-	x.tally.instructions++
-	if in.probe != 0 {
-		if issues := x.engine.probes.sets[in.probe].issues; issues == x.region.probed {
-			x.tally.probed++
-		} else {
-			x.count(issues, 1)
-		}
+	isTallied := n.issues != nil && n.issues == x.tallied
+	if n.issues != nil && !isTallied {
+		x.count(n.issues, 1)
 	}
+	x.debt = x.debt.plus(newTallies(w.cycles, int64(truth(isTallied)), w.penalty, 1))
 	if target != nil {
 		x.chain(target)
-	} else if x.at = w.to; w.to.ending == goesOn && !t.cache.sameBlock(n.pc, w.to.pc) {
-		x.checkCache(w.to.pc)
 	}
 	return w.to
 }
 
+// fetch sees to the instruction cache. A lonely region takes a miss in its stride, without even a branch unless
+// results are on their way, since in a large program every few blocks miss.
+func (x *regionEmitter) fetch(way int) {
+	n, t := x.at, x.tile
+	hasBranched := len(n.ways) == 2
+	switch {
+	case hasBranched && way == 0:
+	case !x.mode.isLonely || !hasBranched && n.pending != pending{}:
+		x.checkCache(n.pc)
+	default:
+		port := t.sim.dram.portOf(t.cache.blockAddress(n.pc))
+		misses, total := x.i64(1), addressOf(&t.fetches[port])
+		if !hasBranched {
+			misses = x.as(x.misses(n.pc), op.I64)
+		}
+		offset, tag := x.tag(n.pc)
+		x.rawStore(op.I32Store, x.memory, offset, tag)
+		x.set(total, x.compute(op.I64Add, x.get(total, op.I64), misses))
+		cycles := x.compute(op.I64Mul, misses, x.i64(t.sim.dram.lonelyFetch(&t.part, port)<<tallyBits))
+		x.carried[0] = x.compute(op.I64Add, x.carried[0], cycles)
+	}
+}
+
 // chain goes on with the host code for an address.
 func (x *regionEmitter) chain(pc *ir.Value) {
-	x.pay(tally{})
-	x.rawStore(op.I32Store, x.base, int64(addressOf(&x.tile.pc)-x.origin), x.as(pc, op.I32))
+	x.pay(tallies{})
 	table, offset := x.get(addressOf(&x.tile.entries), op.I64), int64(8*pc.Imm)
 	if pc.Kind != ir.Const {
 		table, offset = x.compute(op.I64Add, table, x.compute(op.I64Shl, pc, x.i64(3))), 0
 	}
-	x.block.Add(ir.TailJump, op.None, x.base, x.rawLoad(op.I64Load, table, offset))
+	x.block.Add(ir.TailJump, op.None,
+		x.base, x.carried[0], x.carried[1], x.memory, x.as(pc, op.I32), x.rawLoad(op.I64Load, table, offset))
 }
