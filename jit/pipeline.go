@@ -1,11 +1,13 @@
 package jit
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/opt"
+	"github.com/rawvm/rawvm/jit/buffer"
 	"github.com/rawvm/rawvm/jit/pass"
 	"github.com/rawvm/rawvm/target"
 )
@@ -40,6 +42,9 @@ var pipeline = slices.Concat(scalar, []step{
 	// Selects.
 
 	// Direct buffers.
+	{name: "tidy"},
+	{name: "buffers", run: buffer.Stream, enabled: func(s *Settings) bool { return s.DirectBuffers }},
+	{name: "tidy"},
 
 	// Inner loops.
 
@@ -78,14 +83,26 @@ const (
 func DumpStages() []string {
 	stages := []string{stageBytecode, stageRegion}
 	for _, p := range pipeline {
-		stages = append(stages, p.name)
+		if !slices.Contains(stages, p.name) {
+			stages = append(stages, p.name)
+		}
 	}
 	return append(stages, stageCode)
 }
 
 func (c *Compiler) runPipeline(r *Region) (target.Code, error) {
-	settings := &c.options.Settings
 	c.dump(r, stageBytecode, r.site.of.code)
+	settings := c.options.Settings
+	code, err := c.runWith(&settings, r)
+	if errors.Is(err, target.ErrTooAmbitious) {
+		r.log = append(r.log, "starts again on one tile and without direct buffers: "+err.Error())
+		settings.Partition, settings.DirectBuffers = false, false
+		return c.runWith(&settings, r)
+	}
+	return code, err
+}
+
+func (c *Compiler) runWith(settings *Settings, r *Region) (target.Code, error) {
 	f, err := r.plan.Build(r.record.Name)
 	if err == nil {
 		err = c.inspect(r, stageRegion, f)

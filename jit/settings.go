@@ -16,17 +16,18 @@ type Settings struct {
 	InlineSize    int    `toml:"inline-size" json:"inline-size" comment:"Wasm instructions beyond which a callee is not inlined"`
 	Verify        bool   `toml:"verify" json:"verify" comment:"check the IR after every pass, and the register allocation"`
 
-	Speculate    bool `toml:"speculate" json:"speculate" comment:"cut off paths that have never run"`
-	Thread       bool `toml:"thread" json:"thread" comment:"jump straight to the case of a br_table whose index is constant"`
-	Inline       bool `toml:"inline" json:"inline" comment:"inline small, hot callees"`
-	Devirtualize bool `toml:"devirtualize" json:"devirtualize" comment:"call the commonest target of a call_indirect directly"`
-	Fold         bool `toml:"fold" json:"fold" comment:"fold constants and apply algebraic rules"`
-	GVN          bool `toml:"gvn" json:"gvn" comment:"remove repeated computations, loads and guards"`
-	LICM         bool `toml:"licm" json:"licm" comment:"move invariant computations out of loops"`
-	Schedule     bool `toml:"schedule" json:"schedule" comment:"reorder instructions to hide latencies"`
-	MergeChecks  bool `toml:"merge-checks" json:"merge-checks" comment:"let neighbouring accesses share a check of the software cache"`
-	BulkDMA      bool `toml:"bulk-dma" json:"bulk-dma" comment:"do long memory.copy and memory.fill by DMA"`
-	Partition    bool `toml:"partition" json:"partition" comment:"spread the operations of large blocks over tiles"`
+	Speculate     bool `toml:"speculate" json:"speculate" comment:"cut off paths that have never run"`
+	Thread        bool `toml:"thread" json:"thread" comment:"jump straight to the case of a br_table whose index is constant"`
+	Inline        bool `toml:"inline" json:"inline" comment:"inline small, hot callees"`
+	Devirtualize  bool `toml:"devirtualize" json:"devirtualize" comment:"call the commonest target of a call_indirect directly"`
+	Fold          bool `toml:"fold" json:"fold" comment:"fold constants and apply algebraic rules"`
+	GVN           bool `toml:"gvn" json:"gvn" comment:"remove repeated computations, loads and guards"`
+	LICM          bool `toml:"licm" json:"licm" comment:"move invariant computations out of loops"`
+	Schedule      bool `toml:"schedule" json:"schedule" comment:"reorder instructions to hide latencies"`
+	DirectBuffers bool `toml:"direct-buffers" json:"direct-buffers" comment:"stream the arrays of regular loops by DMA, without cache checks"`
+	MergeChecks   bool `toml:"merge-checks" json:"merge-checks" comment:"let neighbouring accesses share a check of the software cache"`
+	BulkDMA       bool `toml:"bulk-dma" json:"bulk-dma" comment:"do long memory.copy and memory.fill by DMA"`
+	Partition     bool `toml:"partition" json:"partition" comment:"spread the operations of large blocks over tiles"`
 }
 
 // DefaultSettings switches every optimisation on. Compiling an instruction costs about as much as interpreting
@@ -36,7 +37,7 @@ func DefaultSettings() Settings {
 		CallThreshold: 200, LoopThreshold: 200, FailureLimit: 50, DeoptLimit: 6, MaxRegion: 1 << 18, InlineSize: 120,
 		Speculate: true, Thread: true, Inline: true, Devirtualize: true,
 		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true,
-		MergeChecks: true, BulkDMA: true,
+		DirectBuffers: true, MergeChecks: true, BulkDMA: true,
 	}
 }
 

@@ -177,18 +177,20 @@ const (
 	LoopExit                // the region is a loop, and it has ended; no assumption failed
 	LoopEntry               // it never leaves: the snapshot is a checkpoint's
 
-	SameValue // a value that had never changed was taken for a constant
-	NoAlias   // accesses were taken not to overlap
-	InBounds  // an access was moved to where it must not trap
+	SameValue  // a value that had never changed was taken for a constant
+	NoAlias    // accesses were taken not to overlap
+	InBounds   // an access was moved to where it must not trap
+	Streamable // arrays were taken to be apart and in bounds for a whole loop
 )
 
 var reasonNames = [...]string{
-	ColdPath:  "cold-path",
-	LoopExit:  "loop-exit",
-	LoopEntry: "loop-entry",
-	SameValue: "same-value",
-	NoAlias:   "no-alias",
-	InBounds:  "in-bounds",
+	ColdPath:   "cold-path",
+	LoopExit:   "loop-exit",
+	LoopEntry:  "loop-entry",
+	SameValue:  "same-value",
+	NoAlias:    "no-alias",
+	InBounds:   "in-bounds",
+	Streamable: "streamable",
 }
 
 // IsAssumption reports whether the first failure refutes a guard.

@@ -141,14 +141,14 @@ func Apply(o op.Op, x, y Linear) (Linear, bool) {
 		return x.Times(1 << (y.Const & 63)), y.IsConst()
 	case op.I32Or, op.I64Or:
 		// Compilers write an addition that cannot carry as an or.
-		return x.Plus(1, y), y.IsConst() && bits.Len32(uint32(y.Const)) <= x.sameLowBits() && x.Const&y.Const == 0
+		return x.Plus(1, y), y.IsConst() && bits.Len32(uint32(y.Const)) <= x.SameLowBits() && x.Const&y.Const == 0
 	default:
 		return Linear{}, false
 	}
 }
 
-// sameLowBits is how many low bits of x are those of its constant.
-func (x Linear) sameLowBits() int {
+// SameLowBits is how many low bits of x are those of its constant.
+func (x Linear) SameLowBits() int {
 	var all int32
 	for _, t := range x.Terms {
 		all |= t.Times
