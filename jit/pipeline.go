@@ -83,7 +83,7 @@ const (
 func DumpStages() []string {
 	stages := []string{stageBytecode, stageRegion}
 	for _, p := range pipeline {
-		if !slices.Contains(stages, p.name) {
+		if p.run != nil {
 			stages = append(stages, p.name)
 		}
 	}
