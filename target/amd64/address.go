@@ -85,6 +85,10 @@ func (c *compiler) absorbScale(s *sum) bool {
 	scale, ok := scaleOf(s.index)
 	if ok = ok && c.absorbs(s.index); ok {
 		s.index, s.scale = s.index.Args[0], scale
+		if inner := (sum{narrow: true}); s.narrow {
+			s.index = c.peel(&inner, s.index)
+			s.offset += inner.offset << scale
+		}
 	}
 	return ok
 }
@@ -105,12 +109,12 @@ func (c *compiler) decompose(v *ir.Value, offset int64, narrow bool) sum {
 }
 
 func (c *compiler) addressMode(kind asm.Kind, s sum) asm.Operand {
-	o := asm.Operand{Kind: kind, Reg: asm.NoReg, Index: asm.NoReg, Scale: s.scale, Value: int32(s.offset)}
+	o := asm.Operand{Kind: kind, Reg: asm.NoReg, Index: asm.NoReg, Value: int32(s.offset)}
 	if s.base != nil {
 		o.Reg = c.use(s.base).Reg
 	}
 	if s.index != nil {
-		o.Index = c.use(s.index).Reg
+		o.Index, o.Scale = c.use(s.index).Reg, s.scale
 	}
 	return o
 }

@@ -62,6 +62,8 @@ type valueFacts struct {
 	vreg  regalloc.VReg
 	// needed says that vreg is set. folded says that a user performs this load.
 	needed, folded bool
+	// usedEarly says that its own block uses it before the terminator and that one's comparison.
+	usedEarly bool
 }
 
 type blockFacts struct {
@@ -72,11 +74,8 @@ type blockFacts struct {
 	headsCycle bool
 	// cond is the outcome for which a Branch goes to its first successor.
 	cond asm.Cond
-}
-
-type jumpTable struct {
-	label asm.Label
-	block *ir.Block
+	// otherwise is the successor to which the block's groups run on, if there is one.
+	otherwise *ir.Block
 }
 
 var compilers = sync.Pool{New: func() any { return &compiler{builder: builder{pooled: map[op.Vector]asm.Label{}}} }}
@@ -92,6 +91,7 @@ func compile(f *ir.Func, module *wasm.Module, pool *execmem.Pool, check bool) (*
 	c.asm.NewLabels(len(f.Blocks))
 	c.surveyBlocks()
 	c.surveyValues()
+	c.surveyUsers()
 	c.lower()
 	if c.err == nil {
 		c.allocate(check)
@@ -109,6 +109,7 @@ func compile(f *ir.Func, module *wasm.Module, pool *execmem.Pool, check bool) (*
 // release drops every pointer to the function, so that an idle compiler keeps only its buffers alive.
 func (c *compiler) release() {
 	clear(c.switches)
+	clear(c.blocks)
 	c.builder.reset()
 	c.emitter.reset()
 	c.input.Reset()
@@ -152,6 +153,26 @@ func (c *compiler) surveyValues() {
 			c.facts[v.ID].epoch = epoch
 			if e := v.Effects(); v.Kind != ir.Load && (e.Writes != 0 || e.Flags&^ir.Pinned != 0) {
 				epoch++
+			}
+		}
+	}
+}
+
+// surveyUsers carries facts from users to their operands.
+func (c *compiler) surveyUsers() {
+	for _, b := range slices.Backward(c.f.Blocks) {
+		end := b.Terminator()
+		for _, v := range slices.Backward(b.Values[:len(b.Values)-1]) {
+			facts := c.facts[v.ID]
+			onlyAddress := isAdd(v) && facts.uses == facts.addressUses
+			onlyBranch := end.Kind == ir.Branch && end.Args[0] == v && facts.uses == 1 && v.Op.Has(op.Compares)
+			for _, a := range v.Args {
+				if onlyAddress {
+					c.facts[a.ID].addressUses++
+				}
+				if a.Block == b && !onlyBranch {
+					c.facts[a.ID].usedEarly = true
+				}
 			}
 		}
 	}

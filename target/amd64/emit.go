@@ -16,6 +16,8 @@ const (
 	loopAlignment = 32
 	// alignedFreq is how often a loop must go round, for each entry to the region, to be worth its padding.
 	alignedFreq = 4
+	// A block of few groups is repeated in place of a jump to it that runs so often.
+	maxRepeatedGroups, repeatedFreq = 8, 1
 )
 
 // emitter is the state of encoding.
@@ -26,7 +28,9 @@ type emitter struct {
 	placed []placedSite
 	// targets has, by position, the block to which a jump should go: that past any which only jump.
 	targets []asm.Label
-	textEnd asm.Label
+	// repeating says that the block being encoded is a copy, whose labels and stubs are those of the original.
+	repeating bool
+	textEnd   asm.Label
 }
 
 type placedSite struct {
@@ -95,12 +99,29 @@ func (c *compiler) emitPrologue() {
 }
 
 func (c *compiler) emitBlock(b *ir.Block) {
-	label := c.label(b)
 	if c.isHotLoopTop(b) {
 		c.asm.Align(loopAlignment)
 	}
-	c.asm.Bind(label)
-	block := &c.input.Blocks[label]
+	c.asm.Bind(c.label(b))
+	next := c.label(b) + 1
+	for int(next) < len(c.targets) && c.targets[next] != next {
+		next++
+	}
+	c.emitGroups(b)
+	to, goesOn := c.emitBranch(b, next)
+	if goesOn && to != next && b.Terminator().Kind == ir.Jump && c.isWorthRepeating(c.f.Blocks[to], b.Freq) {
+		c.repeating = true
+		c.emitGroups(c.f.Blocks[to])
+		c.repeating = false
+		to, goesOn = c.emitBranch(c.f.Blocks[to], next)
+	}
+	if goesOn && to != next {
+		c.asm.Emit(asm.JMP, asm.Long, to.Target())
+	}
+}
+
+func (c *compiler) emitGroups(b *ir.Block) {
+	block := &c.input.Blocks[c.label(b)]
 	moves := c.allocation.CursorAt(block.First)
 	for i := block.First; i < block.End; i++ {
 		for _, m := range moves.MovesBefore(i) {
@@ -108,35 +129,47 @@ func (c *compiler) emitBlock(b *ir.Block) {
 		}
 		c.emitInstrs(c.instrs[c.groups[i].firstInstr:c.groups[i].endInstr], c.allocation.LocsOf(&c.input, i))
 	}
-	next := label + 1
-	for int(next) < len(c.targets) && c.targets[next] != next {
-		next++
+}
+
+// emitBranch writes the conditional jump that ends a block, if it has one, and says where to go on from there.
+func (c *compiler) emitBranch(b *ir.Block, next asm.Label) (otherwise asm.Label, goesOn bool) {
+	facts := &c.blocks[b.ID]
+	if facts.otherwise == nil {
+		return 0, false
 	}
-	var otherwise asm.Label
-	switch {
-	case b.Terminator().Kind == ir.Branch:
-		cond, taken := c.blocks[b.ID].cond, c.target(b.Succs[0])
-		otherwise = c.target(b.Succs[1])
+	otherwise = c.target(facts.otherwise)
+	if b.Terminator().Kind == ir.Branch {
+		cond, taken := facts.cond, c.target(b.Succs[0])
 		if taken == next || otherwise != next && b.Odds[1] > b.Odds[0] {
 			cond, taken, otherwise = cond.Not(), otherwise, taken
 		}
 		branch := asm.Make(asm.J, asm.Long, taken.Target()).If(cond)
 		c.asm.Add(&branch)
-	case len(b.Succs) == 1:
-		otherwise = c.target(b.Succs[0])
-	default:
-		return
 	}
-	if otherwise != next {
-		c.asm.Emit(asm.JMP, asm.Long, otherwise.Target())
+	return otherwise, true
+}
+
+// isWorthRepeating reports whether a jump to a block had better be a copy of it. That saves a taken jump, and gives
+// the block's own branch, such as an interpreter's dispatch, a history for each way in.
+func (c *compiler) isWorthRepeating(b *ir.Block, freq float32) bool {
+	block := &c.input.Blocks[c.label(b)]
+	if freq < repeatedFreq || len(b.Succs) < 2 || block.End-block.First > maxRepeatedGroups {
+		return false
 	}
+	return !slices.ContainsFunc(c.groups[block.First:block.End], func(g group) bool {
+		return g.call || g.endOperand-g.firstOperand > maxRepeatedGroups
+	})
 }
 
 // isHotLoopTop reports whether a block is mostly reached by jumping back to it, and often.
 func (c *compiler) isHotLoopTop(b *ir.Block) bool {
-	return c.blocks[b.ID].headsCycle && b.Freq >= alignedFreq && slices.ContainsFunc(b.Preds, func(p *ir.Block) bool {
-		return c.label(p) >= c.label(b) && 2*p.Freq > b.Freq
-	})
+	var back float32
+	for _, p := range b.Preds {
+		if c.label(p) >= c.label(b) {
+			back += p.Freq
+		}
+	}
+	return c.blocks[b.ID].headsCycle && b.Freq >= alignedFreq && 2*back > b.Freq
 }
 
 func (c *compiler) locate(loc regalloc.Loc) asm.Operand {
@@ -179,7 +212,10 @@ func (c *compiler) vectorConstant(to asm.Operand, k op.Vector) asm.Inst {
 // emitInstrs encodes a group whose operands are in locs.
 func (c *compiler) emitInstrs(instrs []instr, locs []regalloc.Loc) {
 	for i := range instrs {
-		in := &instrs[i]
+		in := instrs[i]
+		if c.repeating && (in.cold || in.Op == asm.LABEL) {
+			continue
+		}
 		for k := 0; k < len(in.Args) && in.Args[k].Kind != asm.Absent; k++ {
 			c.resolve(&in.Args[k], locs)
 		}
@@ -189,9 +225,9 @@ func (c *compiler) emitInstrs(instrs []instr, locs []regalloc.Loc) {
 		switch {
 		case in.Op == asm.LEA && !simplifyLEA(&in.Inst):
 		case in.cold:
-			c.outOfLine = append(c.outOfLine, *in)
+			c.outOfLine = append(c.outOfLine, in)
 		default:
-			c.encode(in)
+			c.encode(&in)
 		}
 	}
 }

@@ -22,7 +22,7 @@ var (
 	subtract   = integerRow{lower: (*compiler).lowerTwoAddress, op: asm.SUB}
 	multiply   = integerRow{lower: (*compiler).lowerMultiply, op: asm.IMUL}
 	and        = integerRow{lower: (*compiler).lowerAnd, op: asm.AND}
-	or         = integerRow{lower: (*compiler).lowerTwoAddress, op: asm.OR}
+	or         = integerRow{lower: (*compiler).lowerOr, op: asm.OR}
 	xor        = integerRow{lower: (*compiler).lowerTwoAddress, op: asm.XOR}
 	shiftLeft  = integerRow{(*compiler).lowerShift, asm.SHL, asm.SHLX}
 	shiftS     = integerRow{(*compiler).lowerShift, asm.SAR, asm.SARX}
@@ -132,6 +132,10 @@ func (c *compiler) lowerShift(v *ir.Value, row *integerRow) {
 	a, count, size := v.Args[0], v.Args[1], sizeOf(v.Type)
 	if count.Kind != ir.Const {
 		c.emit(row.variable, size, c.def(v), c.source(a), c.use(count))
+		return
+	}
+	if row.op == asm.SHL && count.Imm == 1 {
+		c.emit(asm.LEA, size, c.def(v), c.addressMode(asm.Memory, sum{base: a, index: a}))
 		return
 	}
 	c.emit(row.op, size, c.overwrite(v, a), asm.Imm(int32(count.Imm%ir.Bits(v.Type))))

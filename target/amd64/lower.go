@@ -35,7 +35,7 @@ var lowerings = [...]lowering{
 	ir.Request:     {(*compiler).lowerCall, true},
 	ir.Guard:       {(*compiler).lowerGuard, true},
 
-	ir.Jump:     {lower: func(*compiler, *ir.Value) {}}, // the emitter writes jumps, since it knows what comes next
+	ir.Jump:     {lower: (*compiler).lowerJump},
 	ir.Branch:   {lower: (*compiler).lowerBranch},
 	ir.Switch:   {lower: (*compiler).lowerSwitch},
 	ir.Return:   {lower: (*compiler).lowerReturn},
@@ -48,10 +48,13 @@ var lowerings = [...]lowering{
 func (c *compiler) lower() {
 	for _, b := range slices.Backward(c.f.Blocks) {
 		first := len(c.groups)
-		for i, v := range slices.Backward(b.Values) {
-			if c.isWanted(v) {
-				c.at, c.following = v, b.Values[i+1:]
-				c.inOrder((*compiler).lowerValue)
+		last := len(b.Values) - 1
+		c.lowerAt(b, last)
+		for _, steps := range [...]bool{true, false} {
+			for i, v := range slices.Backward(b.Values[:last]) {
+				if c.isLateStep(v) == steps && c.isWanted(v) {
+					c.lowerAt(b, i)
+				}
 			}
 		}
 		if b == c.f.Entry() {
@@ -61,6 +64,17 @@ func (c *compiler) lower() {
 		}
 		c.blocks[b.ID].groups = int32(len(c.groups) - first)
 	}
+}
+
+func (c *compiler) lowerAt(b *ir.Block, i int) {
+	c.at, c.following = b.Values[i], b.Values[i+1:]
+	c.inOrder((*compiler).lowerValue)
+}
+
+// isLateStep reports whether v steps a variable and can wait for the end of its block. There the old value is
+// probably dead, so that the two can have one register.
+func (c *compiler) isLateStep(v *ir.Value) bool {
+	return isAdd(v) && v.Args[0].Kind == ir.Phi && v.Args[1].Kind == ir.Const && !c.facts[v.ID].usedEarly
 }
 
 // inOrder lets a function write its groups first to last.
@@ -112,24 +126,6 @@ func (c *compiler) poll(low asm.Operand, s site) {
 	c.stop(s)
 	c.jump(resume)
 	c.cold = false
-}
-
-func (c *compiler) lowerBranch(v *ir.Value) { c.blocks[v.Block.ID].cond = c.test(v.Args[0]) }
-
-func (c *compiler) lowerSwitch(v *ir.Value) {
-	b := v.Block
-	if len(b.Succs) == 1 {
-		return
-	}
-	index, last := c.use(v.Args[0]), len(b.Cases)-1
-	table := jumpTable{c.newLabel(), b}
-	c.switches = append(c.switches, table)
-	if upperBound(v.Args[0]) > uint64(last) {
-		c.emit(asm.CMP, asm.Long, index, asm.Imm(int32(last)))
-		c.jumpIf(asm.Above, c.label(b.Succs[b.Cases[last]]))
-	}
-	c.emit(asm.LEA, asm.Quad, scratch, table.label.Data())
-	c.emit(asm.JMP, asm.Long, scratchReg.At(0).Indexed(index.Reg, 3))
 }
 
 func (c *compiler) lowerTrap(v *ir.Value) { c.stop(site{trap: v.TrapKind(), pos: v.Pos}) }

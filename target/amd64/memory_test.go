@@ -93,8 +93,7 @@ func checkAccess(r *rig, random *rand.Rand, o op.Op) (inside bool) {
 	b, value := f.Entry(), randomValue(random, typ)
 	address, offset, result := randomSum(random, b, op.I32, random.IntN(5)), random.Uint64N(2)*nearEdge(random), b.Values[2]
 	if random.IntN(2) == 0 {
-		result = b.Const(typ, value.Lo)
-		result.ImmHigh = value.Hi
+		result = constant(b, typ, value)
 	}
 	if o.Has(op.Loads) {
 		result = b.Load(o, 0, address, offset)

@@ -133,6 +133,14 @@ type opTrial struct {
 	constants [3]op.Vector
 	// keepsOperands makes the operands outlive the operation, which must then not destroy them.
 	keepsOperands bool
+	// use, if not nil, takes the result as its condition.
+	use *choice
+}
+
+func constant(b *ir.Block, t op.Type, bits op.Vector) *ir.Value {
+	v := b.Const(t, bits.Lo)
+	v.ImmHigh = bits.Hi
+	return v
 }
 
 func (o *opTrial) function() *ir.Func {
@@ -144,8 +152,7 @@ func (o *opTrial) function() *ir.Func {
 	for i, t := range info.Args {
 		switch o.supplies[i] {
 		case asConstant:
-			args[i] = b.Const(t, o.constants[i].Lo)
-			args[i].ImmHigh = o.constants[i].Hi
+			args[i] = constant(b, t, o.constants[i])
 		case fromMemory:
 			args[i] = b.RawLoad(wholeLoads[t], b.Const(op.I64, uint64(uintptr(unsafe.Pointer(&operandsInMemory)))), int32(16*i))
 		case sameAsFirst:
@@ -154,6 +161,10 @@ func (o *opTrial) function() *ir.Func {
 	}
 	results := []*ir.Value{b.Compute(o.op, args...)}
 	results[0].Imm = uint64(o.lane)
+	if o.use != nil {
+		o.use.finish(b, results[0])
+		return f
+	}
 	if o.keepsOperands {
 		results, f.Results = append(results, params...), append(f.Results, info.Args...)
 	}
@@ -189,6 +200,9 @@ func (o *opTrial) checker(r *rig) func(params [3]op.Vector) {
 		}
 		operandsInMemory = args
 		result, cause := meaning(o.op, args, o.lane)
+		if o.use != nil {
+			result = o.use.meaning(result)
+		}
 		exit := r.Enter(code, slotsOf(f.Params, params[:]...))
 		if exit.Kind == target.Trap {
 			r.Unwind()

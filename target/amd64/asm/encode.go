@@ -41,7 +41,7 @@ func (f *form) fits(in *Inst) bool {
 		case 'a':
 			ok = arg.IsMemory()
 		case 'o':
-			ok = general && in.Size == Long
+			ok = general && (in.Size == Long || len(f.operands) == 1) // an immediate would have the full size
 		case 'c':
 			ok = general && arg.Reg == RCX
 		case 'b':

@@ -34,6 +34,7 @@ const (
 	DIV
 	IDIV
 	CDQ
+	BSWAP
 	ROL
 	ROR
 	SHL
@@ -127,6 +128,7 @@ var table = [...]row{
 	DIV:          {"div", []form{{"m", 0xf7, 6}}},
 	IDIV:         {"idiv", []form{{"m", 0xf7, 7}}},
 	CDQ:          {"cdq", []form{{"", 0x99, 0}}},
+	BSWAP:        {"bswap", []form{{"o", x0f | 0xc8, 0}}},
 	ROL:          {"rol", []form{{"mu", 0xc1, 0}, {"mc", 0xd3, 0}}},
 	ROR:          {"ror", []form{{"mu", 0xc1, 1}, {"mc", 0xd3, 1}}},
 	SHL:          {"shl", []form{{"mu", 0xc1, 4}, {"mc", 0xd3, 4}}},
