@@ -24,6 +24,7 @@ type instr struct {
 	// narrowA and narrowB say that the operation ignores the upper half of that operand.
 	narrowA, narrowB bool
 	width            uint8 // of a load or store
+	tag              uint8 // of a transfer or a Wait
 	// A Field is A rotated left and masked.
 	rotation uint8
 	probe    int32 // a probe set, or 0
@@ -46,6 +47,9 @@ func (s *Sim) decode(in mesh.Instr) (instr, error) {
 		isVector:  in.IsVector(),
 	}
 	d.usesNetwork = d.takesWord || in.Dst == mesh.Net || in.Kind.IsMessage() || in.Kind == mesh.Route
+	if d.usesDMA() {
+		d.tag = uint8(in.Tag())
+	}
 	d.isPlain = !d.usesNetwork && !d.usesDMA()
 	d.endsBlock = !d.isPlain || d.isBranch() || in.Kind == mesh.Halt
 	if in.Kind == mesh.Field {

@@ -55,11 +55,11 @@ func (t *tile) awaitTransfers(n int) bool {
 	return n <= 0 || t.awaitFrom(&t.sim.dram.part, t.dma.transfers[n-1].end, memoryStall)
 }
 
-// mayTouch faults if the bytes are being got, or are to be written while being put. The fast engine does not look.
+// isWatched reports whether there are buffers in flight to look out for, which the fast engine never does.
+func (t *tile) isWatched() bool { return len(t.dma.transfers) > 0 && t.sim.fast == nil }
+
+// mayTouch faults if the bytes are being got, or are to be written while being put.
 func (t *tile) mayTouch(bytes span, writes bool) bool {
-	if t.sim.fast != nil {
-		return true
-	}
 	for i := range t.dma.transfers {
 		x := &t.dma.transfers[i]
 		if (writes || x.kind == mesh.Get) && (bytes.overlaps(x.buffer) || bytes.overlaps(x.mask)) {
@@ -92,11 +92,13 @@ func (t *tile) startTransfer(in *instr, local, remote, third uint64) int32 {
 		return t.refuse("%d bytes at DRAM address %#x are not mapped", length, remote)
 	}
 	buffer, mask := span{int(local), int(length)}, span{int(maskStart), int(maskLength)}
-	if !t.mayTouch(buffer, in.Kind == mesh.Get) || !t.mayTouch(mask, false) {
+	if t.isWatched() && (!t.mayTouch(buffer, in.Kind == mesh.Get) || !t.mayTouch(mask, false)) {
 		return t.pc
 	}
-	d.transfers = append(d.transfers, transfer{kind: in.Kind, tag: in.Tag(), pc: t.pc, buffer: buffer, mask: mask, end: never})
-	d.ends[in.Tag()] = never
+	d.transfers = append(d.transfers, transfer{})
+	x := &d.transfers[len(d.transfers)-1]
+	x.kind, x.tag, x.pc, x.buffer, x.mask, x.end = in.Kind, int(in.tag), t.pc, buffer, mask, never
+	d.ends[in.tag] = never
 
 	interleave := s.machine.DRAMInterleave
 	for done := 0; done < buffer.length; {

@@ -176,7 +176,7 @@ func (t *tile) executeControl(in *instr, a, b uint64) int32 {
 	case mesh.Get, mesh.Put, mesh.PutMasked:
 		return t.startTransfer(in, a, b, t.regs[in.C])
 	case mesh.Wait:
-		t.dma.retire(t.dma.through(in.Tag()))
+		t.dma.retire(t.dma.through(int(in.tag)))
 	case mesh.Send:
 		return t.send(in, a)
 	case mesh.Receive, mesh.Sleep:
@@ -205,7 +205,7 @@ func (t *tile) access(in *instr, address uint64) (bytes []byte, ok bool) {
 	case outside:
 		t.refuse("address %#x is outside tile memory", address)
 		return nil, false
-	case len(t.dma.transfers) > 0 && !t.mayTouch(span{int(address), int(width)}, in.Kind == mesh.Store):
+	case t.isWatched() && !t.mayTouch(span{int(address), int(width)}, in.Kind == mesh.Store):
 		return nil, false
 	}
 	return t.memory[address : address+width], true

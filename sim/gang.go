@@ -3,6 +3,8 @@ package sim
 import (
 	"slices"
 	"unsafe"
+
+	"github.com/rawvm/rawvm/internal/ir"
 )
 
 // Tiles that exchange a word every few cycles would spend all their time taking turns. A gang is their work, and that
@@ -91,7 +93,7 @@ const (
 
 type gang struct {
 	translation
-	address uint64
+	address uint64 // 0 until it has been compiled
 	*gangPlan
 	// points are the exits by number, and entries the places to start at, of which the first is the head.
 	points, entries []*point
@@ -184,6 +186,9 @@ func (e *fastEngine) findGang(s *spot) *gang {
 		h[slices.Clone(c).key()] = seen
 	}
 	for _, g := range seen.gangs {
+		if e.install(); g.address == 0 {
+			return nil
+		}
 		if g.fits() {
 			return g
 		}
@@ -221,12 +226,11 @@ func (e *fastEngine) translateGang(seen *sighting) {
 	}
 	e.overshadow(p)
 	g := &gang{gangPlan: p}
-	if g.address = e.host.compile(g.emit()); g.address == 0 {
-		return
-	}
+	f := g.emit()
 	e.register(&g.translation, p.read)
 	seen.gangs = append(seen.gangs, g)
 	g.drop = func() { seen.gangs = slices.DeleteFunc(seen.gangs, func(other *gang) bool { return other == g }) }
+	e.order(&job{emit: func() *ir.Func { return f }, install: func(address uint64) { g.address = address }})
 }
 
 // codePlace is an address in the code of one part.

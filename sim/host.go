@@ -11,7 +11,7 @@ import (
 // FastAvailable reports whether this computer can run the fast engine. Where it cannot, the reference engine runs.
 func FastAvailable() bool { return amd64.Available() == nil }
 
-// host compiles and runs translated code. Since translation changes no cycle, a goroutine makes the regions while the
+// host compiles and runs translated code. Since translation changes no cycle, a goroutine does most of it while the
 // simulation goes on.
 type host struct {
 	core *amd64.Core
@@ -20,13 +20,38 @@ type host struct {
 	// check, if not nil, hears of any fault in a function or its compilation. Tests set it.
 	check func(error)
 
-	// The goroutine lives while waiting has jobs, and moves them to done. It alone uses exits, the number so far.
+	// The goroutine lives while waiting has jobs, and moves them to done. It alone uses exits, the number of those of regions.
 	mu            sync.Mutex
-	waiting, done []*regionJob
+	waiting, done []*job
 	isWorking     bool
 	working       sync.WaitGroup
 	hasDone       atomic.Bool
 	exits         int
+}
+
+// job is a translation on its way to host code.
+type job struct {
+	// emit runs beside the simulation, and install within it. The address is 0 if there was no room.
+	emit    func() *ir.Func
+	install func(address uint64)
+	address uint64
+}
+
+// order has a job done, now or later.
+func (e *fastEngine) order(j *job) {
+	if e.host.submit(j); e.tuning.waits {
+		e.host.working.Wait()
+		e.install()
+	}
+}
+
+// install puts the jobs that are done to use.
+func (e *fastEngine) install() {
+	if e.host.hasDone.Load() {
+		for _, j := range e.host.collect() {
+			j.install(j.address)
+		}
+	}
 }
 
 // openHost reports whether there is room for translated code. Without any, the fast engine steps.
@@ -69,7 +94,7 @@ func (h *host) compile(f *ir.Func) uint64 {
 	return code.Address()
 }
 
-func (h *host) submit(j *regionJob) {
+func (h *host) submit(j *job) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.waiting = append(h.waiting, j); !h.isWorking {
@@ -85,9 +110,7 @@ func (h *host) work() {
 		j := h.waiting[0]
 		h.waiting[0], h.waiting = nil, h.waiting[1:]
 		h.mu.Unlock()
-		j.firstExit = h.exits
 		j.address = h.compile(j.emit())
-		h.exits += len(j.exits)
 		h.mu.Lock()
 		h.done = append(h.done, j)
 		h.hasDone.Store(true)
@@ -96,7 +119,7 @@ func (h *host) work() {
 }
 
 // collect takes the jobs that are done, in order.
-func (h *host) collect() (jobs []*regionJob) {
+func (h *host) collect() (jobs []*job) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	jobs, h.done = h.done, nil
@@ -106,6 +129,6 @@ func (h *host) collect() (jobs []*regionJob) {
 
 // call runs a region or a gang.
 func (h *host) call(address uint64, t *tile, in tallies) (exit int, out tallies) {
-	number, first, second := h.core.CallBriefly(address, uint64(addressOf(t)), uint64(in[0]), uint64(in[1]), uint64(addressOf(&t.memory[0])))
+	number, first, second := h.core.CallBriefly(address, uint64(addressOf(t)), uint64(in.time), uint64(in.work), uint64(addressOf(&t.memory[0])))
 	return int(uint32(number)), tallies{int64(first), int64(second)}
 }

@@ -3,6 +3,9 @@ package sim
 import (
 	"math"
 	"slices"
+
+	"github.com/rawvm/rawvm/internal/op"
+	"github.com/rawvm/rawvm/target/mesh"
 )
 
 // tuning says when translating pays. Stepping an instruction costs about a hundredth of translating it.
@@ -18,12 +21,14 @@ type tuning struct {
 	waits bool
 }
 
-var usualTuning = tuning{region: 100, warm: 16, head: 24, gang: 48, patience: 40}
+var usualTuning = tuning{region: 64, warm: 12, head: 24, gang: 48, patience: 40}
 
 // spot is what the fast engine knows about an address of tile code.
 type spot struct {
 	// heat counts the times that a block began here and was stepped.
 	heat uint8
+	// calm is one more than the cycles from here in which the tile cannot halt or trap, up to maxCalm, or 0.
+	calm uint8
 	// networkHeat counts the times that the lead stepped this instruction, which uses the network, and head is one more
 	// than its number among the heads.
 	networkHeat int16
@@ -60,27 +65,6 @@ type start struct {
 	retries uint8
 	// loopLength is that of the translated loop that starts here, or 0.
 	loopLength uint16
-}
-
-type region struct {
-	translation
-	start int32
-	mode  *mode
-}
-
-// regionJob is a planned region on its way to host code.
-type regionJob struct {
-	region   *region
-	mode     *mode
-	root     *node
-	runner   *tile // any that can run it
-	tallied  *uint64
-	patience int32
-	awaiting []int32
-
-	address   uint64
-	firstExit int
-	exits     []regionExit
 }
 
 func extended[T any](s []T, length int, value T) []T {
@@ -131,7 +115,7 @@ func (e *fastEngine) runTile(t *tile, waiter *part) {
 				startsBlock, mayEnter = true, true
 				continue
 			}
-		case in.isPlain:
+		case in.isPlain || in.Kind == mesh.Wait && t.dma.ends[in.tag] <= t.clock:
 			m, clock := e.modeOf(t), t.clock
 			if !m.starts[t.pc].hasRegion {
 				if startsBlock {
@@ -172,6 +156,8 @@ func (e *fastEngine) stepBlock(t *tile) (ended, ok bool) {
 		if in.endsBlock {
 			if in.usesNetwork && t.number == 0 {
 				e.silence = unexamined
+			} else if !in.isPlain && t.number == 0 {
+				e.serveAhead(t)
 			}
 			return true, true
 		}
@@ -180,6 +166,37 @@ func (e *fastEngine) stepBlock(t *tile) (ended, ok bool) {
 		}
 	}
 	return false, false
+}
+
+const maxCalm = 40
+
+// serveAhead serves the requests that the lead has just sent, so that its Wait need not leave host code. That is safe
+// if nothing can get to the port before them, and the machine cannot stop before the port gets to them.
+func (e *fastEngine) serveAhead(t *tile) {
+	if e.dram.due == never || e.instrAt(t.pc) == nil {
+		return
+	}
+	s := &e.spots[t.pc]
+	if s.calm == 0 {
+		e.measureCalm(t.pc)
+	}
+	for end := min(e.until, t.clock+int64(s.calm)-1); e.dram.due < end && e.isLeadAlone(); e.dram.serve() {
+		if r := e.dram.ports[e.dram.next].first; r.from != &t.part || r.arrival > t.clock+r.travel {
+			return
+		}
+	}
+}
+
+func (e *fastEngine) measureCalm(pc int32) {
+	r, calm := newReader(e.Sim), int64(maxCalm)
+	r.lookAhead(pc, calm, func(in *instr, cycle int64) bool {
+		if in == nil || in.Kind == mesh.Halt || in.usesNetwork || in.Kind == mesh.Compute && in.Op.Has(op.Traps) {
+			calm = min(calm, cycle)
+		}
+		return true
+	})
+	e.spots[pc].calm = uint8(calm + 1)
+	e.register(&translation{drop: func() { e.spots[pc].calm = 0 }}, r.read)
 }
 
 // modeOf chooses the regions for a tile that is running. First it lets the DRAM catch up, so that they leave less.
@@ -197,9 +214,7 @@ func (e *fastEngine) modeOf(t *tile) *mode {
 }
 
 func (e *fastEngine) warm(t *tile, m *mode) {
-	if e.host.hasDone.Load() {
-		e.install()
-	}
+	e.install()
 	e.spots[t.pc].warm()
 	at := &m.starts[t.pc]
 	if at.heat > e.tuning.region || at.isAwaited {
@@ -207,79 +222,6 @@ func (e *fastEngine) warm(t *tile, m *mode) {
 	}
 	if at.heat++; at.heat > e.tuning.region {
 		e.orderRegion(t, m)
-	}
-}
-
-// maxRetries bounds how often one address is translated, but for patches.
-const maxRetries = 4
-
-// orderRegion plans a region from a tile's pc, and has it translated.
-func (e *fastEngine) orderRegion(t *tile, m *mode) {
-	if !canTranslate(&e.code[t.pc]) || !e.openHost() {
-		return
-	}
-	p, root := e.planRegion(t, m)
-	if e.tallied == nil {
-		e.tallied = e.probes.commonest()
-	}
-	r := &region{start: t.pc, mode: m}
-	j := &regionJob{region: r, mode: m, root: root, runner: t, tallied: e.tallied}
-	if retries := m.starts[t.pc].retries; retries < maxRetries {
-		j.patience = max(1, e.tuning.patience*int32(len(p.nodes))) << retries
-	}
-	var covered []int32
-	for s := range p.nodes {
-		at := &m.starts[s.pc]
-		if !at.isTranslated {
-			at.isTranslated, covered = true, append(covered, s.pc)
-		}
-		if !at.isAwaited && !at.isOrdered && s.pc != r.start {
-			at.isAwaited, at.heat, j.awaiting = true, 0, append(j.awaiting, s.pc)
-		}
-	}
-	for head, end := range p.loopEnds {
-		m.starts[head].loopLength = max(m.starts[head].loopLength, uint16(min(end-head+1, math.MaxUint16)))
-	}
-	m.starts[r.start].isOrdered = true
-	e.register(&r.translation, p.read)
-	r.drop = func() {
-		at := &m.starts[r.start]
-		if at.hasRegion {
-			m.entries[r.start] = e.host.standIn
-		}
-		at.hasRegion, at.isOrdered, at.heat = false, false, e.tuning.region/2
-		for _, pc := range covered {
-			m.starts[pc].isTranslated = false
-		}
-	}
-	if e.host.submit(j); e.tuning.waits {
-		e.host.working.Wait()
-		e.install()
-	}
-}
-
-// commonest is the number of the probe set with the most addresses, or nil.
-func (p *probes) commonest() (issues *uint64) {
-	most := 0
-	for _, set := range p.sets {
-		if set.addresses > most {
-			issues, most = set.issues, set.addresses
-		}
-	}
-	return issues
-}
-
-// install puts the regions that have been translated to use.
-func (e *fastEngine) install() {
-	for _, j := range e.host.collect() {
-		e.exits = append(e.exits, j.exits...)
-		for _, pc := range j.awaiting {
-			j.mode.starts[pc].isAwaited = false
-		}
-		if m := j.mode; j.address != 0 && j.region.read != nil {
-			m.entries = extended(m.entries, len(m.starts), e.host.standIn)
-			m.entries[j.region.start], m.starts[j.region.start].hasRegion = j.address, true
-		}
 	}
 }
 

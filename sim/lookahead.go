@@ -22,7 +22,7 @@ func (r *reader) at(pc int32) *instr {
 // lookAhead visits each instruction that could issue in fewer than so many cycles, if the one at pc issues in cycle 0.
 // It passes nil where it cannot tell what comes next. It stops when visit returns false, and reports whether it did not.
 func (r *reader) lookAhead(pc int32, cycles int64, visit func(in *instr, cycle int64) bool) bool {
-	penalty, budget := int64(r.sim.machine.BranchPenalty), 96
+	penalty, budget := int64(r.sim.machine.BranchPenalty), 32+4*cycles
 	var from func(pc int32, cycle int64) bool
 	from = func(pc int32, cycle int64) bool {
 		for ; cycle < cycles; pc++ {

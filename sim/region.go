@@ -101,7 +101,7 @@ func (e *fastEngine) planRegion(t *tile, m *mode) (*regionPlan, *node) {
 
 // canTranslate reports whether a region can hold an instruction. It can hold a Wait whose transfers have ended.
 func canTranslate(in *instr) bool {
-	return in != nil && (in.isPlain || in.Kind == mesh.Wait) && in.Kind != mesh.Halt && (in.Kind != mesh.Check || in.Guard == mesh.NoReg)
+	return (in.isPlain || in.Kind == mesh.Wait) && in.Kind != mesh.Halt && (in.Kind != mesh.Check || in.Guard == mesh.NoReg)
 }
 
 func (p *regionPlan) visit(s state, c course) *node {
@@ -155,7 +155,7 @@ func (p *regionPlan) endingAt(s state, c *course) ending {
 		c.leaving++
 	}
 	switch {
-	case c.leaving > 0 && s.pending == pending{} && p.sim.code[s.pc].isPlain:
+	case c.leaving > 0 && s.pending == pending{} && canTranslate(&p.sim.code[s.pc]):
 		return chains
 	case c.leaving > overtime:
 		return steps
@@ -243,7 +243,7 @@ type outcome struct {
 // outcomes gives the ways of a node, or none if the region cannot hold its instruction in this state.
 func (p *regionPlan) outcomes(s state, in *instr) (all [2]outcome, count int) {
 	switch {
-	case !canTranslate(in):
+	case !canTranslate(in) && in.Guard == mesh.NoReg:
 		return all, 0
 	case s.isUnfetched:
 		all[0].next, all[1].next = state{pc: s.pc, pending: s.pending}, state{pc: s.pc}
@@ -253,6 +253,10 @@ func (p *regionPlan) outcomes(s state, in *instr) (all [2]outcome, count int) {
 		return all, 1
 	}
 	var ok bool
+	if !canTranslate(in) { // the code leaves if the guard holds
+		all[0], ok = p.issue(s, in, false, false)
+		return all, int(truth(ok))
+	}
 	if all[0], ok = p.issue(s, in, true, in.isBranch()); !ok || !in.isConditional() {
 		return all, int(truth(ok))
 	}

@@ -21,7 +21,7 @@ import (
 // Options choose how a machine is simulated.
 type Options struct {
 	// Fast asks for the fast engine, where FastAvailable. It gives the reference engine's cycles and counters as
-	// long as only tile 0 halts, traps or faults, and does not look for accesses to buffers in flight.
+	// long as nothing faults and only tile 0 halts or traps. It does not look for accesses to buffers in flight.
 	Fast bool
 }
 

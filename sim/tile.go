@@ -212,7 +212,7 @@ func (t *tile) awaitOutside(in *instr) bool {
 	case mesh.Get, mesh.Put, mesh.PutMasked:
 		return t.awaitTransfers(len(t.dma.transfers) + 1 - t.sim.machine.DMAOutstanding)
 	case mesh.Wait:
-		return t.awaitTransfers(t.dma.through(in.Tag()))
+		return t.awaitTransfers(t.dma.through(int(in.tag)))
 	case mesh.Send:
 		return t.awaitSend(in)
 	case mesh.Receive:

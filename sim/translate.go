@@ -18,9 +18,9 @@ var (
 // tallies count what a tile has done since it entered host code. Each of the two words packs two counts, the lower of
 // which stays below 1<<tallyBits in a turn, so that a path pays with two additions of small constants.
 //
-// The first has the clock less the end of the turn, above the issues of one probe set. The second has branch stalls
+// time has the clock less the end of the turn, above the issues of one probe set. work has branch stalls
 // above instructions. Operand stalls are the remainder of the clock.
-type tallies [2]int64
+type tallies struct{ time, work int64 }
 
 const tallyBits = 21
 
@@ -30,10 +30,10 @@ func newTallies(cycles, probed, penalty, instructions int64) tallies {
 
 func (t tallies) counts() (cycles, probed, penalty, instructions int64) {
 	const mask = 1<<tallyBits - 1
-	return t[0] >> tallyBits, t[0] & mask, t[1] >> tallyBits, t[1] & mask
+	return t.time >> tallyBits, t.time & mask, t.work >> tallyBits, t.work & mask
 }
 
-func (t tallies) plus(u tallies) tallies { return tallies{t[0] + u[0], t[1] + u[1]} }
+func (t tallies) plus(u tallies) tallies { return tallies{t.time + u.time, t.work + u.work} }
 
 // regionExit is a way from a region back to Go, which finishes the bookkeeping.
 type regionExit struct {
@@ -50,10 +50,10 @@ const noExit = 0
 // sliceLength locates the length of a slice, relative to its address.
 const sliceLength = unsafe.Sizeof(uintptr(0))
 
-// regionEmitter may run beside the simulation, so it reads only its job and what never changes in the machine.
+// regionEmitter may run beside the simulation, so it reads only its order and what never changes in the machine.
 type regionEmitter struct {
 	lowering
-	*regionJob
+	*regionOrder
 	// debt is what the path has cost that the tallies in registers do not show yet. It is a constant of each place.
 	// Where paths meet, the first one sets it and the others pay the difference, so a loop's hottest path pays once a trip.
 	debt tallies
@@ -95,13 +95,13 @@ func emitStandIn(t *tile) *ir.Func {
 	return l.finish()
 }
 
-func (j *regionJob) emit() *ir.Func {
-	x := &regionEmitter{lowering: newRegionLowering(j.runner), regionJob: j, meetings: map[*node]resumption{}}
+func (o *regionOrder) emit() *ir.Func {
+	x := &regionEmitter{lowering: newRegionLowering(o.runner), regionOrder: o, meetings: map[*node]resumption{}}
 	x.leaveIf = func(condition *ir.Value) { x.exitIf(condition, x.newExit()) }
-	if x.at = j.root; !j.root.isHead {
+	if x.at = o.root; !o.root.isHead {
 		x.checkTime()
 	}
-	for n := j.root; ; {
+	for n := o.root; ; {
 		for n != nil {
 			n = x.arrive(n)
 		}
@@ -135,9 +135,8 @@ func (x *regionEmitter) checkTime() {
 
 // pay brings the tallies up to where they lack only another debt.
 func (x *regionEmitter) pay(left tallies) {
-	for i := range left {
-		x.carried[i] = x.plus(x.carried[i], x.debt[i]-left[i])
-	}
+	x.carried[0] = x.plus(x.carried[0], x.debt.time-left.time)
+	x.carried[1] = x.plus(x.carried[1], x.debt.work-left.work)
 }
 
 func (x *regionEmitter) jump(meeting resumption) {
@@ -210,6 +209,9 @@ func (x *regionEmitter) take(number int) *node {
 		x.fetch(number)
 		return w.to
 	case number == 1:
+	case !canTranslate(in):
+		x.catchUp()
+		x.leaveIf(x.isSet(in.Guard))
 	case len(n.ways) == 1 && in.Guard != mesh.NoReg:
 		x.lowerGuarded(in)
 	case in.Kind == mesh.Wait:
@@ -218,7 +220,7 @@ func (x *regionEmitter) take(number int) *node {
 		cycles, _, _, _ := x.debt.counts()
 		left := x.plus(x.compute(op.I64ShrS, x.carried[0], x.i64(tallyBits)), cycles)
 		now := x.compute(op.I64Add, left, x.get(addressOf(&t.until), op.I64))
-		x.leaveIf(x.compute(op.I64GtS, x.get(addressOf(&t.dma.ends[in.Tag()]), op.I64), now))
+		x.leaveIf(x.compute(op.I64GtS, x.get(addressOf(&t.dma.ends[in.tag]), op.I64), now))
 	default:
 		if x.lower(in); in.isIndirect() {
 			target = x.target(in)
@@ -245,7 +247,7 @@ func (x *regionEmitter) fetch(way int) {
 	hasBranched := len(n.ways) == 2
 	switch {
 	case hasBranched && way == 0:
-	case !x.mode.isLonely || !hasBranched && n.pending != pending{}:
+	case !x.region.mode.isLonely || !hasBranched && n.pending != pending{}:
 		x.checkCache(n.pc)
 	default:
 		port := t.sim.dram.portOf(t.cache.blockAddress(n.pc))
