@@ -162,6 +162,7 @@ type effectOrder struct {
 	// last holds the latest ordered node, if any, and reads those since.
 	last, reads      []int32
 	accesses, guards []int32
+	loose            looseAccesses
 }
 
 func nodeBefore(nodes []int32, distance int) []int32 {
@@ -174,10 +175,12 @@ func nodeBefore(nodes []int32, distance int) []int32 {
 func (e *effectOrder) after(in *instr, writesPredicate bool) []int32 {
 	switch {
 	case in.effect == ordered:
-		return slices.Concat(e.last, e.reads)
+		return e.loose.before(slices.Concat(e.last, e.reads), in)
 	case in.form == cachedLoad:
 		// Accesses stay in order among themselves, or the bound on lookups would not hold.
-		return slices.Concat(e.last, nodeBefore(e.accesses, 1))
+		return e.loose.before(slices.Concat(e.last, nodeBefore(e.accesses, 1)), in)
+	case isRaw(in):
+		return e.loose.before(slices.Clone(e.last), in)
 	case in.effect == reads:
 		return e.last
 	case in.effect == lookup:
@@ -190,12 +193,13 @@ func (e *effectOrder) after(in *instr, writesPredicate bool) []int32 {
 }
 
 func (e *effectOrder) add(in *instr, n int32) {
-	switch in.effect {
-	case ordered:
-		e.last, e.reads = []int32{n}, e.reads[:0]
-	case reads:
+	switch {
+	case e.loose.takes(in):
+		e.loose = append(e.loose, rawAccessOf(in, n))
+	case in.effect == ordered:
+		e.last, e.reads, e.loose = []int32{n}, e.reads[:0], e.loose[:0]
+	case in.effect == reads:
 		e.reads = append(e.reads, n)
-	default:
 	}
 	switch in.form {
 	case cachedLoad, cachedStore:
