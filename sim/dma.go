@@ -15,6 +15,10 @@ type transfer struct {
 	tag          int
 	pc           int32
 	buffer, mask span
+	remote       uint64
+	// sent is the number of bytes that have been made into requests, and departure when the next request leaves.
+	sent      int
+	departure int64
 	// end is the cycle after its last reply has come in, or never as yet.
 	end int64
 }
@@ -23,8 +27,8 @@ type transfer struct {
 type dma struct {
 	// transfers are those in flight, oldest first. One stays in flight until the tile has waited for it or a later one.
 	transfers []transfer
-	// ended counts those among them whose end is known.
-	ended int
+	// ended counts those among them whose end is known, and sent those whose requests have all been made.
+	ended, sent int
 	// first and last are the ends of the list of requests whose replies have not been timed.
 	first, last *request
 	// replyFree is the cycle from which the next reply can come in.
@@ -47,11 +51,15 @@ func (d *dma) retire(n int) {
 	if n > 0 {
 		d.transfers = d.transfers[:copy(d.transfers, d.transfers[n:])]
 		d.ended -= n
+		d.sent -= n
 	}
 }
 
 // awaitTransfers waits for the oldest n transfers to end.
 func (t *tile) awaitTransfers(n int) bool {
+	if n > t.dma.sent {
+		t.sim.fast.serveAwaited(t, n)
+	}
 	return n <= 0 || t.awaitFrom(&t.sim.dram.part, t.dma.transfers[n-1].end, memoryStall)
 }
 
@@ -100,26 +108,44 @@ func (t *tile) startTransfer(in *instr, local, remote, third uint64) int32 {
 	x.kind, x.tag, x.pc, x.buffer, x.mask, x.end = in.Kind, int(in.tag), t.pc, buffer, mask, never
 	d.ends[in.tag] = never
 
-	interleave := s.machine.DRAMInterleave
-	for done := 0; done < buffer.length; {
-		r := s.dram.newRequest()
-		r.kind, r.address, r.local = in.Kind, remote+uint64(done), buffer.start+done
-		r.length = min(buffer.length-done, interleave-int(r.address)&(interleave-1))
-		r.maskBit = 8*mask.start + done
-		done += r.length
-		r.isLast = done == buffer.length
-		if d.first == nil {
-			d.first = r
-		} else {
-			d.last.nextOfTile = r
-		}
-		d.last = r
-
-		departure := max(t.clock, t.linkFree)
-		t.linkFree = departure + r.wordsOut()
-		s.dram.enqueue(r, &t.part, departure)
+	x.remote, x.departure = remote, max(t.clock, t.linkFree)
+	t.linkFree = x.departure + s.dram.wordsOut(in.Kind, remote, buffer.length)
+	if s.fast == nil || t.number != 0 {
+		t.sendRequests()
 	}
 	return t.pc + 1
+}
+
+// takePiece moves a transfer on by its next request, of so many bytes.
+func (x *transfer) takePiece(address uint64, length int) {
+	x.sent += length
+	x.departure += pieceWordsOut(x.kind, address, length)
+}
+
+// nextPiece is the range of the next request.
+func (x *transfer) nextPiece(d *dram) (address uint64, length int) {
+	address = x.remote + uint64(x.sent)
+	return address, d.pieceLength(address, x.buffer.length-x.sent)
+}
+
+// sendRequests queues the requests of transfers at their ports. Only the fast engine puts that off; see stream.go.
+func (t *tile) sendRequests() {
+	for d, dram := &t.dma, &t.sim.dram; d.sent < len(d.transfers); d.sent++ {
+		for x := &d.transfers[d.sent]; x.sent < x.buffer.length; {
+			r := dram.newRequest()
+			r.kind, r.local, r.maskBit = x.kind, x.buffer.start+x.sent, 8*x.mask.start+x.sent
+			r.address, r.length = x.nextPiece(dram)
+			dram.enqueue(r, &t.part, x.departure)
+			x.takePiece(r.address, r.length)
+			r.isLast = x.sent == x.buffer.length
+			if d.first == nil {
+				d.first = r
+			} else {
+				d.last.nextOfTile = r
+			}
+			d.last = r
+		}
+	}
 }
 
 // takeReplies times the replies to the oldest requests, as far as they have been served.
@@ -128,15 +154,27 @@ func (t *tile) takeReplies() {
 	for d.first != nil && d.first.reply != never {
 		r := d.first
 		d.first = r.nextOfTile
-		d.replyFree = max(d.replyFree, r.reply) + r.wordsBack()
-		if r.isLast {
-			x := &d.transfers[d.ended]
-			x.end = d.replyFree
-			if d.ended++; d.through(x.tag) == d.ended {
-				d.ends[x.tag] = x.end
-			}
+		if d.takeReply(r.kind, r.reply, wordsOf(r.address, r.length)); r.isLast {
+			d.endOldest()
 			t.sim.dram.signal(&t.part)
 		}
 		t.sim.dram.release(r)
+	}
+}
+
+// takeReply takes in the reply to a request for so many words. That to a put is one word.
+func (d *dma) takeReply(kind mesh.Kind, arrival, words int64) {
+	if kind != mesh.Get {
+		words = 1
+	}
+	d.replyFree = max(d.replyFree, arrival) + words
+}
+
+// endOldest ends the transfer whose last reply has just been taken.
+func (d *dma) endOldest() {
+	x := &d.transfers[d.ended]
+	x.end = d.replyFree
+	if d.ended++; d.through(x.tag) == d.ended {
+		d.ends[x.tag] = x.end
 	}
 }

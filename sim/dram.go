@@ -26,26 +26,36 @@ type request struct {
 	nextAtPort, nextOfTile *request
 }
 
-// words is the number of aligned words that hold the request's bytes.
-func (r *request) words() int64 {
-	return (int64(r.address%mesh.WordBytes) + int64(r.length) + mesh.WordBytes - 1) / mesh.WordBytes
+// wordsOf is the number of aligned words that hold a range of bytes.
+func wordsOf(address uint64, length int) int64 {
+	return int64((address%mesh.WordBytes + uint64(length) + mesh.WordBytes - 1) / mesh.WordBytes)
 }
 
-func (r *request) wordsOut() int64 {
-	switch r.kind {
+// pieceWordsOut is the length of the request for one piece of a transfer.
+func pieceWordsOut(kind mesh.Kind, address uint64, length int) int64 {
+	switch kind {
 	case mesh.Get:
 		return 1
 	case mesh.PutMasked:
-		return r.words() + int64(r.length+63)/64
+		return wordsOf(address, length) + int64(length+63)/64
 	}
-	return r.words()
+	return wordsOf(address, length)
 }
 
-func (r *request) wordsBack() int64 {
-	if r.kind == mesh.Get {
-		return r.words()
+// pieceLength is how many of some bytes lie behind the port of the first.
+func (d *dram) pieceLength(address uint64, length int) int {
+	interleave := 1 << (d.interleaveBits & 63)
+	return min(length, interleave-int(address)&(interleave-1))
+}
+
+// wordsOut is the length of all the requests of a transfer.
+func (d *dram) wordsOut(kind mesh.Kind, address uint64, length int) (words int64) {
+	for length > 0 {
+		piece := d.pieceLength(address, length)
+		words += pieceWordsOut(kind, address, piece)
+		address, length = address+uint64(piece), length-piece
 	}
-	return 1
+	return words
 }
 
 // precedes orders a port's queue: by arrival, then by tile number, with a tile before its switch.
@@ -183,35 +193,38 @@ func (d *dram) serve() {
 	if p.first = r.nextAtPort; p.first == nil {
 		d.busy &^= 1 << d.next
 	}
-	words := r.words()
-	d.clock, p.free, d.free = cycle+1, cycle+words, max(d.free, cycle+words)
-	p.requests++
-	p.words += uint64(words)
+	words := wordsOf(r.address, r.length)
+	r.reply = d.occupy(p, cycle, words) + r.travel
 	d.findNext()
-
-	r.reply = cycle + int64(d.sim.machine.DRAMLatency) + r.travel
 	if r.cache != nil {
 		r.cache.filled = r.reply + words
 		d.signal(r.from)
 		d.release(r)
 		return
 	}
-	d.move(r)
+	d.move(r.kind, r.from.tile.memory, span{r.local, r.length}, r.address, r.maskBit)
 	r.from.tile.takeReplies()
 }
 
-// move copies a request's bytes. If the control processor has unmapped them since the transfer began, it moves none.
-func (d *dram) move(r *request) {
-	memory := r.from.tile.memory
-	remote, local := d.bytes(r.address, r.length), memory[r.local:][:r.length]
-	switch r.kind {
+// occupy has a port serve so many words from a cycle on, and gives the cycle in which the reply leaves.
+func (d *dram) occupy(p *port, cycle, words int64) int64 {
+	d.clock, p.free, d.free = max(d.clock, cycle+1), cycle+words, max(d.free, cycle+words)
+	p.requests++
+	p.words += uint64(words)
+	return cycle + int64(d.sim.machine.DRAMLatency)
+}
+
+// move copies bytes of a transfer. If the control processor has unmapped them since the transfer began, it moves none.
+func (d *dram) move(kind mesh.Kind, memory []byte, buffer span, address uint64, maskBit int) {
+	remote, local := d.bytes(address, buffer.length), memory[buffer.start:][:buffer.length]
+	switch kind {
 	case mesh.Get:
 		d.bytesRead += uint64(copy(local, remote))
 	case mesh.Put:
 		d.bytesWritten += uint64(copy(remote, local))
 	default:
 		for i := range remote {
-			if bit := r.maskBit + i; memory[bit/8]>>(bit%8)&1 != 0 {
+			if bit := maskBit + i; memory[bit/8]>>(bit%8)&1 != 0 {
 				remote[i] = local[i]
 			}
 		}

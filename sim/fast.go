@@ -25,12 +25,14 @@ type fastEngine struct {
 	tallied *uint64
 	// fetchCycles is what a lonely fetch takes at each port, and charged how much of that the lead's stalls show.
 	fetchCycles []int64
-	charged     int64
+	// travels is the way from the lead to each port.
+	travels []int64
+	charged int64
 
-	// frozen is the gang, if any, whose crew's structures are as its code left them at frozenAt.
-	frozen   *gang
-	frozenAt *point
-	silence  silence
+	// leftAt is where a gang left the crew, until that moves on. While the gang is frozen, the crew's structures are stale.
+	leftAt  *point
+	frozen  *gang
+	silence silence
 	// isBehind says that the last run ended at its limit without the crew having caught up.
 	isBehind bool
 	// looked is the lead's count of instructions when it last looked for a gang, which it does once for each.
@@ -40,10 +42,15 @@ type fastEngine struct {
 }
 
 func newFastEngine(s *Sim) *fastEngine {
-	return &fastEngine{
+	e := &fastEngine{
 		Sim: s, tuning: usualTuning, readers: map[int32][]*translation{}, lonely: mode{isLonely: true},
 		exits: make([]regionExit, noExit+1), looked: -1,
 	}
+	for i := range s.dram.ports {
+		e.travels = append(e.travels, s.dram.travel(&s.tiles[0].part, &s.dram.ports[i]))
+		e.fetchCycles = append(e.fetchCycles, s.dram.lonelyFetch(&s.tiles[0].part, i))
+	}
+	return e
 }
 
 // window bounds how far the lead gets ahead, and so how many messages can pile up behind it.
@@ -95,10 +102,11 @@ func (s *Sim) tile(number int) *tile {
 
 // runPart gives a part a turn that ends with the cycle before end, or when it has woken a waiter that is not nil.
 func (e *fastEngine) runPart(p *part, end int64, waiter *part) {
-	e.until = min(end, e.limit)
+	e.until, e.leftAt = min(end, e.limit), nil
 	if p.tile != nil {
 		e.runTile(p.tile, waiter)
 		e.thaw()
+		p.tile.sendRequests()
 		return
 	}
 	for (waiter == nil || waiter.blocker != nil) && p.router.step() {

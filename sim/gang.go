@@ -114,6 +114,9 @@ type point struct {
 	rejoin int
 	// isOnCourse says that nothing which the plan assumed about the crew has failed.
 	isOnCourse bool
+	// next is the cut that the lead last found after leaving here, at the address nextPC.
+	next   *sighting
+	nextPC int32
 	// parts and links are the state of the crew and the FIFOs, once needed.
 	parts []partState
 	links []linkState
@@ -132,6 +135,7 @@ type partState struct {
 type linkState struct {
 	fifo         *fifo
 	pops, pushes int
+	head         int
 }
 
 // enterGang runs a gang from the lead's network instruction, if there is one for the machine's state.
@@ -144,8 +148,8 @@ func (e *fastEngine) enterGang(t *tile) bool {
 		return false
 	}
 	if g := e.frozen; g != nil {
-		if entry := g.entries[e.frozenAt.rejoin]; e.frozenAt.rejoin != 0 && entry.lead.pc == t.pc && g.admits(t, entry.step) {
-			e.runGang(g, e.frozenAt.rejoin)
+		if entry := g.entries[e.leftAt.rejoin]; e.leftAt.rejoin != 0 && entry.lead.pc == t.pc && g.admits(t, entry.step) {
+			e.runGang(g, e.leftAt.rejoin)
 			return true
 		}
 		e.thaw()
@@ -176,14 +180,9 @@ func (e *fastEngine) findGang(s *spot) *gang {
 		}
 		return nil
 	}
-	c := e.currentCut()
-	seen := h[c.key()]
+	seen := e.sight(h)
 	if seen == nil {
-		if len(h) >= maxCuts && !h.weed() {
-			return nil
-		}
-		seen = new(sighting)
-		h[slices.Clone(c).key()] = seen
+		return nil
 	}
 	for _, g := range seen.gangs {
 		if e.install(); g.address == 0 {
@@ -198,6 +197,24 @@ func (e *fastEngine) findGang(s *spot) *gang {
 		e.translateGang(seen)
 	}
 	return nil
+}
+
+// sight finds the record of the current cut, if there is room for one.
+func (e *fastEngine) sight(h head) *sighting {
+	pc, left := e.tiles[0].pc, e.leftAt
+	if left != nil && left.next != nil && left.nextPC == pc {
+		return left.next
+	}
+	c := e.currentCut()
+	seen := h[c.key()]
+	if seen == nil && (len(h) < maxCuts || h.weed()) {
+		seen = new(sighting)
+		h[slices.Clone(c).key()] = seen
+	}
+	if left != nil && seen != nil && seen.gangs != nil {
+		left.next, left.nextPC = seen, pc
+	}
+	return seen
 }
 
 // weed forgets the cuts that have been rare, and reports whether that made room.
@@ -269,10 +286,9 @@ func (g *gang) fits() bool {
 
 func (f *fifo) turnToStart() {
 	if f.head != 0 {
-		slices.Reverse(f.slots[:f.head])
-		slices.Reverse(f.slots[f.head:])
-		slices.Reverse(f.slots)
-		f.head, f.tail = 0, f.length%len(f.slots)
+		first := append(make([]fifoSlot, 0, 8), f.slots[:f.head]...)
+		copy(f.slots[copy(f.slots, f.slots[f.head:]):], first)
+		f.head, f.tail = 0, f.wrap(f.length)
 	}
 }
 
@@ -327,7 +343,7 @@ func (e *fastEngine) runGang(g *gang, entry int) {
 	e.limit = max(e.limit, t.clock)
 
 	// If the lead is still at the same network instruction, the gang has refused it.
-	e.frozen, e.frozenAt = g, at
+	e.frozen, e.leftAt = g, at
 	if at.rejoin == 0 {
 		e.thaw()
 		if at != g.lap {
@@ -353,7 +369,7 @@ func (t *tile) credit(to, from, lap *partState, laps int64) {
 // thaw brings the crew's structures up to date, if it is frozen.
 func (e *fastEngine) thaw() {
 	if e.frozen != nil {
-		e.thawAt(e.frozen, e.frozenAt)
+		e.thawAt(e.frozen, e.leftAt)
 		e.frozen = nil
 	}
 }
@@ -377,8 +393,7 @@ func (e *fastEngine) thawAt(g *gang, at *point) {
 	for i, s := range at.links {
 		f := s.fifo
 		f.length += s.pushes - s.pops
-		f.head = s.pops % len(f.slots)
-		f.tail = (f.head + f.length) % len(f.slots)
+		f.head, f.tail = s.head, f.wrap(s.head+f.length)
 		f.words += uint64(int64(s.pushes) + laps*int64(g.lap.links[i].pushes))
 		f.producer.signal(f.consumer)
 		f.consumer.signal(f.producer)
@@ -413,36 +428,4 @@ func latest[Entry any, Key comparable](log []Entry, key func(Entry) Key) []Entry
 		}
 	}
 	return entries
-}
-
-// silence is what is known about whether the crew will use the DRAM before the lead next uses the network.
-type silence uint8
-
-const (
-	unexamined silence = iota
-	silent
-	noisy
-)
-
-// isLeadAlone reports whether the lead, which is running, is the only part that can send the DRAM a request.
-func (e *fastEngine) isLeadAlone() bool {
-	return e.silence == silent || len(e.awake) == 1 && e.frozen == nil || e.silence == unexamined && e.examineCrew()
-}
-
-func (e *fastEngine) examineCrew() bool {
-	if e.silence = noisy; e.crewIsSilent() {
-		e.silence = silent
-	}
-	return e.silence == silent
-}
-
-// serveLead serves the DRAM until the lead is woken, if that needs nothing of the crew, and reports whether it was.
-func (e *fastEngine) serveLead() bool {
-	lead := &e.tiles[0].part
-	for e.dram.due < e.until && e.isLeadAlone() {
-		if e.dram.serve(); lead.blocker == nil {
-			return true
-		}
-	}
-	return false
 }

@@ -64,6 +64,9 @@ func (g *gang) emit() *ir.Func {
 	if g.loops {
 		x.beforeExchange()
 	}
+	for _, p := range x.unjoined {
+		p.isOnCourse = true
+	}
 	g.lap = x.point()
 	if g.lap.isOnCourse = true; g.loops {
 		x.closeLap()
@@ -227,12 +230,12 @@ func (x *gangEmitter) closeLap() {
 	}
 	for _, s := range x.lap.links {
 		slots, length := s.fifo.slots, int(x.start[x.sim.cutIndex(s.fifo)])
-		if s.pops%len(slots) == 0 {
+		if s.head == 0 {
 			continue
 		}
 		var times, words []*ir.Value
 		for i := range slots {
-			from := &slots[(s.pops+i)%len(slots)]
+			from := &slots[s.fifo.wrap(s.head+i)]
 			if times = append(times, x.get(addressOf(&from.time), op.I64)); i < length {
 				words = append(words, x.peek(addressOf(&from.word), op.I64))
 			}
@@ -281,7 +284,7 @@ func (x *gangEmitter) awaitCell(m *member, time *int64, why cause) {
 	x.await(m, x.get(addressOf(time), op.I64), why)
 }
 
-func (x *gangEmitter) head(f *fifo) *fifoSlot { return &f.slots[x.links[f].pops%len(f.slots)] }
+func (x *gangEmitter) head(f *fifo) *fifoSlot { return &f.slots[x.links[f].head] }
 
 func (x *gangEmitter) tail(f *fifo) *fifoSlot {
 	return &f.slots[(int(x.start[x.sim.cutIndex(f)])+x.links[f].pushes)%len(f.slots)]
@@ -291,6 +294,7 @@ func (x *gangEmitter) pop(f *fifo, vacancy *ir.Value) {
 	x.discard(addressOf(&x.head(f).word))
 	x.set(addressOf(&x.head(f).time), vacancy)
 	x.links[f].pops++
+	x.links[f].head = f.wrap(x.links[f].head + 1)
 	x.moves = append(x.moves, *x.links[f])
 }
 

@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/rawvm/rawvm/internal/op"
 	"github.com/rawvm/rawvm/target/mesh"
 )
 
@@ -83,9 +82,6 @@ func (e *fastEngine) grow() {
 	e.careful.grow(e)
 	if len(e.code) > e.machine.CodeCache {
 		e.lonely.grow(e)
-		for port := len(e.fetchCycles); port < len(e.dram.ports); port++ {
-			e.fetchCycles = append(e.fetchCycles, e.dram.lonelyFetch(&e.tiles[0].part, port))
-		}
 	}
 }
 
@@ -155,7 +151,7 @@ func (e *fastEngine) stepBlock(t *tile) (ended, ok bool) {
 	for t.step() {
 		if in.endsBlock {
 			if in.usesNetwork && t.number == 0 {
-				e.silence = unexamined
+				e.silence, e.leftAt = unexamined, nil
 			} else if !in.isPlain && t.number == 0 {
 				e.serveAhead(t)
 			}
@@ -168,46 +164,17 @@ func (e *fastEngine) stepBlock(t *tile) (ended, ok bool) {
 	return false, false
 }
 
-const maxCalm = 40
-
-// serveAhead serves the requests that the lead has just sent, so that its Wait need not leave host code. That is safe
-// if nothing can get to the port before them, and the machine cannot stop before the port gets to them.
-func (e *fastEngine) serveAhead(t *tile) {
-	if e.dram.due == never || e.instrAt(t.pc) == nil {
-		return
-	}
-	s := &e.spots[t.pc]
-	if s.calm == 0 {
-		e.measureCalm(t.pc)
-	}
-	for end := min(e.until, t.clock+int64(s.calm)-1); e.dram.due < end && e.isLeadAlone(); e.dram.serve() {
-		if r := e.dram.ports[e.dram.next].first; r.from != &t.part || r.arrival > t.clock+r.travel {
-			return
-		}
-	}
-}
-
-func (e *fastEngine) measureCalm(pc int32) {
-	r, calm := newReader(e.Sim), int64(maxCalm)
-	r.lookAhead(pc, calm, func(in *instr, cycle int64) bool {
-		if in == nil || in.Kind == mesh.Halt || in.usesNetwork || in.Kind == mesh.Compute && in.Op.Has(op.Traps) {
-			calm = min(calm, cycle)
-		}
-		return true
-	})
-	e.spots[pc].calm = uint8(calm + 1)
-	e.register(&translation{drop: func() { e.spots[pc].calm = 0 }}, r.read)
-}
-
 // modeOf chooses the regions for a tile that is running. First it lets the DRAM catch up, so that they leave less.
 func (e *fastEngine) modeOf(t *tile) *mode {
-	if t.number != 0 || e.dram.due > t.clock && e.lonely.starts == nil {
+	if t.number != 0 {
 		return &e.careful
 	}
-	for e.dram.due <= t.clock && e.dram.due < e.until && e.isLeadAlone() {
-		e.dram.serve()
+	isSending := t.dma.sent < len(t.dma.transfers)
+	if isSending || e.dram.due <= t.clock {
+		e.serveEarly(t, t.clock+1)
+		isSending = t.dma.sent < len(t.dma.transfers)
 	}
-	if e.lonely.starts == nil || e.dram.due != never || e.dram.free > t.clock || !e.isLeadAlone() {
+	if e.lonely.starts == nil || isSending || e.dram.due != never || e.dram.free > t.clock || !e.isLeadAlone() {
 		return &e.careful
 	}
 	return &e.lonely

@@ -20,6 +20,14 @@ type fifoSlot struct {
 
 func (f *fifo) isEmpty() bool { return f.length == 0 }
 
+// wrap brings back an index that is less than one turn past the end of the ring.
+func (f *fifo) wrap(i int) int {
+	if i >= len(f.slots) {
+		return i - len(f.slots)
+	}
+	return i
+}
+
 // arrival is the cycle from which a word can be taken, or never as yet.
 func (f *fifo) arrival() int64 {
 	if f.isEmpty() {
@@ -38,9 +46,7 @@ func (f *fifo) vacancy() int64 {
 
 func (f *fifo) push(word uint64, arrival int64) {
 	f.slots[f.tail] = fifoSlot{word, arrival}
-	if f.tail++; f.tail == len(f.slots) {
-		f.tail = 0
-	}
+	f.tail = f.wrap(f.tail + 1)
 	f.length++
 	f.words++
 	f.producer.signal(f.consumer)
@@ -49,9 +55,7 @@ func (f *fifo) push(word uint64, arrival int64) {
 func (f *fifo) pop(cycle int64) uint64 {
 	slot := &f.slots[f.head]
 	slot.time = cycle + 1
-	if f.head++; f.head == len(f.slots) {
-		f.head = 0
-	}
+	f.head = f.wrap(f.head + 1)
 	f.length--
 	f.consumer.signal(f.producer)
 	return slot.word

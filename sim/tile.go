@@ -192,6 +192,7 @@ func (t *tile) awaitFrom(source *part, cycle int64, why cause) bool {
 }
 
 func (t *tile) fetch() bool {
+	t.sendRequests()
 	for !t.cache.isReady(t.pc) {
 		if !t.awaitFrom(&t.sim.dram.part, t.cache.fill(&t.part, t.pc), codeStall) {
 			return false
