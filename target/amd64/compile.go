@@ -88,6 +88,7 @@ func compile(f *ir.Func, module *wasm.Module, pool *execmem.Pool, check bool) (*
 	defer c.release()
 	c.f, c.module, c.code = f, module, &Code{pool: pool, params: f.Params, results: f.Results}
 	c.code.stackWords = max(stackWords(f.Params), stackWords(f.Results))
+	c.reserve(f.NumValues())
 	c.asm.NewLabels(len(f.Blocks))
 	c.surveyBlocks()
 	c.surveyValues()
@@ -104,6 +105,14 @@ func compile(f *ir.Func, module *wasm.Module, pool *execmem.Pool, check bool) (*
 		return nil, fmt.Errorf("cannot compile %s: %w", f.Name, c.err)
 	}
 	return c.code, nil
+}
+
+// reserve sizes the buffers for a typical function of so many values, since append would copy them many times.
+func (c *compiler) reserve(values int) {
+	c.instrs, c.operands = slices.Grow(c.instrs, 3*values/2), slices.Grow(c.operands, 2*values)
+	c.groups, c.sites = slices.Grow(c.groups, values), slices.Grow(c.sites, values/2)
+	c.origins, c.input.VRegs = slices.Grow(c.origins, values), slices.Grow(c.input.VRegs, values)
+	c.input.Blocks = slices.Grow(c.input.Blocks, len(c.f.Blocks))
 }
 
 // release drops every pointer to the function, so that an idle compiler keeps only its buffers alive.
@@ -183,6 +192,7 @@ func (c *compiler) label(b *ir.Block) asm.Label { return asm.Label(c.blocks[b.ID
 // allocate puts the groups in program order and hands them to the allocator.
 func (c *compiler) allocate(check bool) {
 	slices.Reverse(c.groups)
+	c.input.Instrs, c.input.Operands = slices.Grow(c.input.Instrs, len(c.groups)), slices.Grow(c.input.Operands, len(c.operands))
 	rest := c.groups
 	var vregs ir.Slab[regalloc.VReg]
 	var positions ir.Slab[int32]

@@ -147,7 +147,7 @@ func TestBulkMemoryMatchesTheInterpreter(t *testing.T) {
 		touched := rigBytes - min(rigBytes, 4*n+256)
 		copy(r.memory.Bytes[touched:], noise)
 		copy(model.Bytes[touched:], noise)
-		want := trap.None
+		var want trap.Kind
 		if kind == ir.MemoryCopy {
 			want = model.Copy(to, from, n)
 		} else {

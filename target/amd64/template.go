@@ -90,7 +90,8 @@ func parseTemplate(text string, single bool) *template {
 }
 
 func repeated(literal string, single bool) op.Vector {
-	width, half := 64, uint64(0)
+	var half uint64
+	width := 64
 	if single {
 		width = 32
 	}

@@ -170,7 +170,8 @@ func ourOperand(arg x86asm.Arg, kind Kind, length int) Operand {
 // theirSize is the size that the decoder shows, for an instruction that can have several.
 func theirSize(in Inst, decoded x86asm.Inst) Size {
 	for _, arg := range decoded.Args {
-		if r, ok := arg.(x86asm.Reg); ok && !(r == x86asm.CL && in.Args[0].IsMemory() && in.Op >= ROL) {
+		isCount := arg == x86asm.CL && slices.Contains([]Op{ROL, ROR, SHL, SHR, SAR}, in.Op)
+		if r, ok := arg.(x86asm.Reg); ok && !isCount {
 			if ours, size := ourReg(r); !ours.IsVector() || in.Op == VMOVUPS || in.Op == VPBROADCASTB {
 				return size
 			}

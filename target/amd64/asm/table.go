@@ -151,7 +151,7 @@ var table = [...]row{
 	VBLENDVPS:    {"vblendvps", []form{{"RVMS", vex | p66 | x0f3a | 0x4a, 0}}},
 	VPBROADCASTB: {"vpbroadcastb", []form{{"RM", vex | p66 | x0f38 | 0x78, 0}}},
 	VPBROADCASTD: {"vpbroadcastd", []form{{"RM", vex | p66 | x0f38 | 0x58, 0}}},
-	VPSHUFB:      {"vpshufb", []form{{"RVM", vex | p66 | x0f38 | 0x00, 0}}},
+	VPSHUFB:      {"vpshufb", []form{{"RVM", vex | p66 | x0f38, 0}}}, // opcode 0
 	VSHUFPS:      {"vshufps", []form{{"RVMu", vex | x0f | 0xc6, 0}}},
 	VPOR:         {"vpor", []form{{"RVM", vex | p66 | x0f | 0xeb, 0}}},
 
