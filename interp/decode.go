@@ -47,7 +47,7 @@ func (d *decoder) allocate() bool {
 		words[profiler.Targets](len(code.IndirectCalls))+2*len(code.Loops)+2*entries)
 	fits := len(block) <= math.MaxInt32/slotBytes
 	d.cells = carve[cell](&block, len(code.Code))
-	d.loopLimits = carve[uint64](&block, len(code.Loops))
+	d.fastTrips, d.loopLimits = carve[uint64](&block, len(code.Loops)), make([]uint64, len(code.Loops))
 	d.profile = profiler.Func{
 		Trips:         carve[uint64](&block, len(code.Loops)),
 		Branches:      carve[profiler.Branch](&block, int(code.Branches)),
@@ -149,7 +149,7 @@ func (d *decoder) control(c *cell, in *bytecode.Instr) {
 			c.code = codeReturn
 		}
 	case bytecode.Loop:
-		c.code, c.x, c.y = codeLoop, distance(d, &d.loopLimits[in.C]), distance(d, &d.profile.Trips[in.C])
+		c.code, c.x, c.y = codeLoop, distance(d, &d.fastTrips[in.C]), distance(d, &d.profile.Trips[in.C])
 	case bytecode.Jump:
 		c.code, c.x = codeJump, d.jumpTo(in.Imm)
 		if int(in.Imm) < d.pc {

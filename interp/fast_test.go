@@ -176,8 +176,10 @@ func (r *trial) start(t *testing.T, base *Thread, seed uint64) *Thread {
 	th := New(inst, base.program, cold)
 	f := th.function(sum)
 	f.decode(&r.code)
+	th.startSampling(f)
 	for loop := range f.loopLimits {
 		f.loopLimits[loop] = r.Uint64N(8)
+		f.fastTrips[loop] = f.loopLimits[loop]
 	}
 	th.SetCallLimit(double, r.Uint64N(8))
 	for _, fn := range []uint32{outer, double} {

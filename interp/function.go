@@ -12,14 +12,16 @@ type function struct {
 	// The declared locals are the slots from paramSlots to localSlots.
 	paramSlots, localSlots, frameSlots int
 
-	callLimit  uint64
-	redirected bool
+	// callSample is the count of calls at which the next is sampled.
+	callLimit, callSample uint64
+	redirected            bool
 
 	// These are set by load.
-	code       *bytecode.Func
-	cells      []cell
-	loopLimits []uint64
-	profile    profiler.Func
+	code    *bytecode.Func
+	cells   []cell
+	profile profiler.Func
+	// fastTrips, loopLimits and loopSamples are for each loop what the counts above are for calls.
+	fastTrips, loopLimits, loopSamples []uint64
 }
 
 // Profile is what the thread has seen of a function, or nil if it has not translated it. The counts go on
@@ -51,6 +53,7 @@ func (t *Thread) SetCallLimit(fn uint32, calls uint64) {
 func (t *Thread) SetLoopLimit(fn, loop uint32, trips uint64) {
 	if f, err := t.load(fn); err == nil {
 		f.loopLimits[loop] = trips
+		f.admitTrips(loop)
 	}
 }
 
@@ -70,16 +73,22 @@ func (t *Thread) load(fn uint32) (*function, error) {
 			return nil, err
 		}
 		f.decode(code)
+		t.startSampling(f)
 		for i := range f.loopLimits {
 			f.loopLimits[i] = t.options.LoopThreshold
+			f.admitTrips(uint32(i))
 		}
 		f.admitCalls()
 	}
 	return f, nil
 }
 
+func (f *function) admitTrips(loop uint32) {
+	f.fastTrips[loop] = min(f.loopLimits[loop], f.loopSamples[loop])
+}
+
 func (f *function) admitCalls() {
-	f.fastCalls = f.callLimit
+	f.fastCalls = min(f.callLimit, f.callSample)
 	if f.redirected || f.code == nil || f.localSlots-f.paramSlots > maxFastBulk/slotBytes {
 		f.fastCalls = 0
 	}

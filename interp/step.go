@@ -32,6 +32,9 @@ func (t *Thread) step() *Event {
 	f, slots := t.funcs[top.fn], t.slots[top.base:]
 	in := &f.code.Code[f.pc(top.at)]
 	if in.Kind == bytecode.Loop {
+		if f.profile.Trips[in.C] >= f.fastTrips[in.C] {
+			t.sampleLoop(f, in.C, slots)
+		}
 		if f.profile.Trips[in.C] >= f.loopLimits[in.C] {
 			return t.stop(Event{Kind: HotLoop, Func: top.fn, Loop: in.C, Values: slots[:f.frameSlots]})
 		}
@@ -133,6 +136,9 @@ func (t *Thread) push(fn uint32, base int) *Event {
 func (t *Thread) start() *Event {
 	f, slots := t.running(), t.slots[t.top().base:]
 	clear(slots[f.paramSlots:f.localSlots])
+	if f.profile.Calls >= min(f.callLimit, f.callSample) {
+		t.sampleCall(f, slots)
+	}
 	if f.profile.Calls >= f.callLimit {
 		return t.stop(Event{Kind: HotCall, Func: t.top().fn, Values: slots[:f.paramSlots]})
 	}
@@ -218,6 +224,9 @@ func (t *Thread) access(in *bytecode.Instr, slots []uint64) trap.Kind {
 	info, memory, addr := in.Op.Info(), t.inst.Memories[in.C].Bytes, slots[in.A]+in.Imm
 	if addr+uint64(info.Width) > uint64(len(memory)) {
 		return trap.MemoryOutOfBounds
+	}
+	if t.executed <= t.watchUntil && t.watch != nil {
+		t.watchAccess(in, addr)
 	}
 	var bytes [16]byte
 	if in.Kind == bytecode.Store {

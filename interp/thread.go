@@ -15,6 +15,7 @@ import (
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/state"
 	"github.com/rawvm/rawvm/internal/trap"
+	"github.com/rawvm/rawvm/profiler"
 )
 
 // Never is a count that is never reached. It turns a threshold off.
@@ -29,6 +30,8 @@ type Options struct {
 	CallThreshold, LoopThreshold uint64
 	// PollEvery, if not zero, asks for a Poll about every so many instructions, at points that repeat exactly.
 	PollEvery uint64
+	// Sample adds values and addresses to the profile.
+	Sample bool
 }
 
 // EventKind is why the thread stopped.
@@ -83,6 +86,10 @@ type Thread struct {
 	executed, nextPoll uint64
 	interrupted        atomic.Bool
 	event              Event
+
+	// watch records accesses until watchUntil instructions have been executed.
+	watch      *profiler.Watch
+	watchUntil uint64
 }
 
 // activation is the frames from floor up, and the kind of event at which they are suspended.
@@ -135,6 +142,7 @@ func (t *Thread) Rebuild(frames []ir.Frame, values []uint64) *Event {
 			values = values[copy(t.slots[base+int(slot.Index):], values[:slot.Type.Slots()]):]
 		}
 	}
+	t.sampleRebuilt()
 	if t.instr().Kind == bytecode.Loop {
 		t.passHeader()
 	}
@@ -215,7 +223,7 @@ const slice = 1 << 16
 func (t *Thread) run() *Event {
 	t.floor = t.newest().floor
 	for {
-		if t.top().at.code != slow && t.executed < t.nextPoll {
+		if t.top().at.code != slow && t.executed < t.nextPoll && t.executed >= t.watchUntil {
 			t.runFast(min(slice, t.nextPoll-t.executed))
 		}
 		if t.executed >= t.nextPoll {

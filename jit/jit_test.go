@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -114,15 +115,18 @@ func TestDecisions(t *testing.T) {
 func TestEveryStageDumpsAndTheIRParses(t *testing.T) {
 	stages := jit.DumpStages()
 	got := run(t, vm.TargetMesh, "inlined", func(c *vm.Config) { c.DumpStages, c.JIT.Only, c.JIT.Speculate = stages, "^inlined$", false })
-	sections := strings.Split(got.dump, "; inlined loop 0: ")[1:]
-	if len(sections) != len(stages) {
-		t.Fatalf("%d sections for the stages %v", len(sections), stages)
-	}
-	for i, section := range sections {
+	var dumped []string
+	for _, section := range strings.Split(got.dump, "; inlined loop 0: ")[1:] {
 		stage, text, _ := strings.Cut(section, "\n")
-		if _, err := ir.Parse(text); stage != stages[i] || (err == nil) != (stage != "bytecode" && stage != "code") {
-			t.Errorf("stage %d is %s, and parsing it gives %v", i, stage, err)
+		if _, err := ir.Parse(text); (err == nil) != (stage != "bytecode" && stage != "code") {
+			t.Errorf("parsing stage %s gives %v", stage, err)
 		}
+		if !slices.Contains(dumped, stage) {
+			dumped = append(dumped, stage)
+		}
+	}
+	if !slices.Equal(dumped, stages) {
+		t.Errorf("dumped %v, want %v", dumped, stages)
 	}
 }
 

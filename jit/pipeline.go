@@ -8,6 +8,7 @@ import (
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/opt"
 	"github.com/rawvm/rawvm/jit/buffer"
+	"github.com/rawvm/rawvm/jit/loop"
 	"github.com/rawvm/rawvm/jit/pass"
 	"github.com/rawvm/rawvm/target"
 )
@@ -35,6 +36,8 @@ var scalar = []step{
 
 // A step without a run repeats the scalar passes, if a pass has set Context.Untidy since they last ran.
 var pipeline = slices.Concat(scalar, []step{
+	{name: "trips", run: plain(loop.MendFrequencies)},
+
 	// Memory.
 
 	// Nests.

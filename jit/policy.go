@@ -30,6 +30,8 @@ const (
 	grace = 2
 	// maxDoublings keeps the failure limit from overflowing.
 	maxDoublings = 20
+	// maxValueChanges is how often a function's constants may prove wrong before a place where they do has none.
+	maxValueChanges = 3
 )
 
 type phase uint8
@@ -47,7 +49,8 @@ type function struct {
 	whole site
 	loops []site
 	// rebuilds counts the interpreter frames that began as failed compiled ones, and so were never called.
-	rebuilds uint64
+	rebuilds     uint64
+	valueChanges int
 }
 
 type site struct {
@@ -193,6 +196,9 @@ func (c *Compiler) plan(s *site, threshold uint64) *Region {
 		Func: s.of.code.Index, Loop: s.loop, Budget: settings.MaxRegion, Devirtualize: settings.Devirtualize,
 		Speculate: settings.Speculate && threshold > 0 && s.drops < settings.DeoptLimit, Checkpoints: settings.Speculate && threshold > 0,
 	}
+	if request.Checkpoints && settings.Values {
+		request.MaySpecialize = func(fn, pc uint32) bool { return !c.refuted[pass.Assumption{Func: fn, PC: pc, Reason: ir.SameValue}] }
+	}
 	if settings.Inline {
 		request.InlineSize = settings.InlineSize
 	}
@@ -233,8 +239,8 @@ func (c *Compiler) Left(code target.Code, snapshot *ir.Snapshot) {
 	}
 	switch at := snapshot.Innermost(); {
 	case snapshot.Reason.IsAssumption():
-		c.refute(snapshot)
 		if s.installed == r {
+			c.refute(snapshot)
 			c.logf(s, "dropped: %v does not hold in %s at pc %d", snapshot.Reason, c.function(at.Func).name, at.PC)
 			c.withdraw(s)
 		}
@@ -246,7 +252,11 @@ func (c *Compiler) Left(code target.Code, snapshot *ir.Snapshot) {
 
 // refute keeps later compiles from repeating an assumption. Regions that are being compiled share the old set.
 func (c *Compiler) refute(failed *ir.Snapshot) {
-	if a := pass.AssumptionAt(failed, failed.Reason); !c.refuted[a] {
+	a := pass.AssumptionAt(failed, failed.Reason)
+	if f := c.function(a.Func); a.Reason == ir.SameValue && f.valueChanges < maxValueChanges {
+		// The profile learns which values have changed, and the others deserve another try.
+		f.valueChanges++
+	} else if !c.refuted[a] {
 		c.refuted = maps.Clone(c.refuted)
 		c.refuted[a] = true
 	}

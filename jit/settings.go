@@ -17,6 +17,7 @@ type Settings struct {
 	Verify        bool   `toml:"verify" json:"verify" comment:"check the IR after every pass, and the register allocation"`
 
 	Speculate     bool `toml:"speculate" json:"speculate" comment:"cut off paths that have never run"`
+	Values        bool `toml:"values" json:"values" comment:"take sizes, strides and pointers that have never changed for constants"`
 	Thread        bool `toml:"thread" json:"thread" comment:"jump straight to the case of a br_table whose index is constant"`
 	Inline        bool `toml:"inline" json:"inline" comment:"inline small, hot callees"`
 	Devirtualize  bool `toml:"devirtualize" json:"devirtualize" comment:"call the commonest target of a call_indirect directly"`
@@ -35,7 +36,7 @@ type Settings struct {
 func DefaultSettings() Settings {
 	return Settings{
 		CallThreshold: 200, LoopThreshold: 200, FailureLimit: 50, DeoptLimit: 6, MaxRegion: 1 << 18, InlineSize: 120,
-		Speculate: true, Thread: true, Inline: true, Devirtualize: true,
+		Speculate: true, Values: true, Thread: true, Inline: true, Devirtualize: true,
 		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true,
 		DirectBuffers: true, MergeChecks: true, BulkDMA: true,
 	}

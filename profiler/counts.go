@@ -11,6 +11,11 @@ type Func struct {
 	// Switches counts how often each entry of each br_table was chosen.
 	Switches      [][]uint64
 	IndirectCalls []Targets
+
+	// The rest is sampled: the parameters, the locals at each loop's header, and loads and stores by pc.
+	Params   Values
+	Loops    []Values
+	Accesses map[uint32]*Access
 }
 
 // Branch is the history of a conditional branch.

@@ -63,6 +63,7 @@ func (in *Instance) startTiers() error {
 	options := interp.Options{MaxStack: c.MaxStack, CallThreshold: interp.Never, LoopThreshold: interp.Never}
 	if in.engine != nil {
 		options.CallThreshold, options.LoopThreshold = c.JIT.CallThreshold, c.JIT.LoopThreshold
+		options.Sample = c.JIT.Speculate
 	}
 	if cycles := c.pollCycles(); cycles != 0 {
 		options.PollEvery = cycles/uint64(max(c.Machine.InterpretCycles, 1)) | 1

@@ -4,7 +4,7 @@ import "slices"
 
 // Estimates stay within these bounds however loops nest and however long a chain of unlikely branches is.
 const (
-	maxTrips = 1000
+	maxTrips = 1 << 16
 	minFreq  = 1e-12
 	maxFreq  = 1e15
 )

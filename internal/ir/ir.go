@@ -115,9 +115,10 @@ type Value struct {
 	Args         []*Value
 	Block        *Block
 	Pos          Pos
-	Call         *CallInfo // for Call, CallIndexed and Request
-	Snapshot     *Snapshot // for Guard, Checkpoint and Leave
-	Window       *Window   // for a Load or Store that is expected there
+	Call         *CallInfo  // for Call, CallIndexed and Request
+	Snapshot     *Snapshot  // for Guard, Checkpoint and Leave
+	Seen         *Addresses // for a Load or Store that the interpreter was watched executing
+	Window       *Window    // for a Load or Store that is expected there
 }
 
 // Window is a range of linear memory that is pinned in a tile.

@@ -127,6 +127,8 @@ func (f *frame) fetch(first bytecode.Slot, n int) []*ir.Value {
 
 // run builds the body from the current block on.
 func (f *frame) run() {
+	f.pos = ir.Pos{Func: f.code.Index, PC: f.blocks[f.order[0]].first, Caller: f.caller}
+	f.specialize(f.parameters)
 	f.chain(f.jump(f.order[0]))
 	for _, i := range f.order {
 		j := &f.joins[i]
@@ -162,6 +164,7 @@ func (f *frame) checkpoint(header int32) {
 	for _, p := range f.block.Preds {
 		f.block.Freq += float32(p.Freq * p.Odds[p.SuccIndex(f.block)])
 	}
+	f.specialize(f.atLoops[header])
 	f.addExit(ir.Checkpoint, ir.LoopEntry, f.here())
 	f.joins[header] = join{looping: true}
 	f.link(header, 1)
@@ -303,10 +306,10 @@ func (f *frame) instruction(in *bytecode.Instr) {
 		s[in.Dst] = f.add(ir.Select, in.Type, s[in.A], s[in.B], s[in.C])
 	case bytecode.Load:
 		v := f.apply(ir.Load, in.Op, s[in.A])
-		v.Index, v.Imm, s[in.Dst] = in.C, in.Imm, v
+		v.Index, v.Imm, v.Seen, s[in.Dst] = in.C, in.Imm, f.seen[f.pos.PC], v
 	case bytecode.Store:
 		v := f.apply(ir.Store, in.Op, s[in.A], s[in.B])
-		v.Index, v.Imm = in.C, in.Imm
+		v.Index, v.Imm, v.Seen = in.C, in.Imm, f.seen[f.pos.PC]
 	case bytecode.GlobalGet:
 		s[in.Dst] = f.add(ir.GlobalGet, in.Type)
 		s[in.Dst].Index = uint32(in.Imm)

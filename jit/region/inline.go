@@ -23,6 +23,9 @@ const (
 	fullSizeFrequency = 2
 	// usualShare is the share of an indirect call that a target must have to be called directly.
 	usualShare = 0.8
+	// A callee may be wholeNest times the largest size, and the region grow by as much, if that makes a nest whole:
+	// it has loops, and usualShare of its calls come from one place, on at least half the trips of a loop.
+	wholeNest = 16
 )
 
 type callPlanner struct {
@@ -30,8 +33,26 @@ type callPlanner struct {
 	Request
 	plan    *Plan
 	surveys map[uint32]*survey
-	limit   int
-	treated int
+	// limit bounds the region's instructions, and nestLimit how far large callees can move that.
+	limit, nestLimit int
+	treated          int
+}
+
+// site is a call that has run count times, which is frequency times for each entry to the region.
+type site struct {
+	in        *body
+	pc        uint32
+	frequency float32
+	count     uint64
+	looping   bool
+}
+
+// loopsThrough reports whether a block runs on at least half the trips of a loop of the region.
+func (b *body) loopsThrough(i int32, bodyLoops bool) bool {
+	if loop := b.blocks[i].loop; loop >= 0 {
+		return 2*b.visits[i] >= b.visits[b.headers[loop]]
+	}
+	return bodyLoops && 2*b.visits[i] >= b.entries
 }
 
 func (c *callPlanner) logf(format string, args ...any) {
@@ -41,17 +62,13 @@ func (c *callPlanner) logf(format string, args ...any) {
 }
 
 // visit decides on the calls of a body that have run, the most frequent first. stack lists the functions that
-// it is inlined in, and then its own.
-func (c *callPlanner) visit(b *body, stack []uint32) {
-	type site struct {
-		pc        uint32
-		frequency float32
-	}
+// it is inlined in, and then its own. looping says that the body is entered on most trips of a loop.
+func (c *callPlanner) visit(b *body, stack []uint32, looping bool) {
 	var sites []site
 	for _, i := range b.order {
 		for pc := b.blocks[i].first; pc < b.blocks[i].end && b.visits[i] > 0; pc++ {
 			if kind := b.code.Code[pc].Kind; kind == bytecode.Call || kind == bytecode.CallIndirect && c.Devirtualize {
-				sites = append(sites, site{pc, b.scale * b.frequency(i)})
+				sites = append(sites, site{b, pc, b.scale * b.frequency(i), b.visits[i], b.loopsThrough(i, looping)})
 			}
 		}
 	}
@@ -62,8 +79,8 @@ func (c *callPlanner) visit(b *body, stack []uint32) {
 		}
 		var callees []call
 		if in := &b.code.Code[s.pc]; in.Kind == bytecode.CallIndirect {
-			callees = c.guess(b.code, s.pc, s.frequency, stack)
-		} else if inlined := c.inline(uint32(in.Imm), s.frequency, stack); inlined != nil {
+			callees = c.guess(s, stack)
+		} else if inlined := c.inline(uint32(in.Imm), s, stack); inlined != nil {
 			callees = []call{{callee: uint32(in.Imm), inlined: inlined}}
 		}
 		if callees == nil {
@@ -78,9 +95,10 @@ func (c *callPlanner) visit(b *body, stack []uint32) {
 }
 
 // guess picks the targets that the indirect call at a pc tests for: any that is inlined, and a usual one.
-func (c *callPlanner) guess(code *bytecode.Func, pc uint32, frequency float32, stack []uint32) (callees []call) {
-	site, m := code.Code[pc].C, c.program.Module
-	seen := c.profile(code.Index).IndirectCalls[site]
+func (c *callPlanner) guess(at site, stack []uint32) (callees []call) {
+	code, pc := at.in.code, at.pc
+	index, m := code.Code[pc].C, c.program.Module
+	seen := c.profile(code.Index).IndirectCalls[index]
 	total := seen.Others
 	for _, n := range seen.Counts {
 		total += n
@@ -89,10 +107,11 @@ func (c *callPlanner) guess(code *bytecode.Func, pc uint32, frequency float32, s
 		n := slices.Max(seen.Counts[:])
 		i := slices.Index(seen.Counts[:], n)
 		callee, share := seen.Funcs[i], float32(n)/float32(total)
-		if seen.Counts[i] = 0; m.Types[m.Funcs[callee].Type].Canonical != code.IndirectCalls[site].Type {
+		if seen.Counts[i] = 0; m.Types[m.Funcs[callee].Type].Canonical != code.IndirectCalls[index].Type {
 			continue
 		}
-		if inlined := c.inline(callee, frequency*share, stack); inlined != nil || share >= usualShare {
+		part := site{at.in, pc, at.frequency * share, n, at.looping && share >= usualShare}
+		if inlined := c.inline(callee, part, stack); inlined != nil || share >= usualShare {
 			c.logf("the indirect call in %s at pc %d goes to %s %d times of %d", m.FuncName(code.Index), pc, m.FuncName(callee), n, total)
 			callees = append(callees, call{callee, float32(n) / float32(left), c.Speculate && n == left, inlined})
 			left -= n
@@ -104,28 +123,43 @@ func (c *callPlanner) guess(code *bytecode.Func, pc uint32, frequency float32, s
 	return callees
 }
 
-// inline returns a body for a call that runs so often for each entry to the region, or nil to leave it a call.
-func (c *callPlanner) inline(callee uint32, frequency float32, stack []uint32) *body {
+// inline returns a body for a call, or nil to leave it a call.
+func (c *callPlanner) inline(callee uint32, at site, stack []uint32) *body {
 	if c.InlineSize == 0 || callee < c.program.Module.ImportedFuncs {
 		return nil
 	}
-	allowed := int(float32(c.InlineSize) * min(frequency/fullSizeFrequency, 1))
-	s, obstacle := c.candidate(callee, allowed, stack)
+	allowed := int(float32(c.InlineSize) * min(at.frequency/fullSizeFrequency, 1))
+	s, obstacle := c.candidate(callee, allowed, c.limit, stack)
+	if s == nil && c.completesNest(callee, at) {
+		if s, obstacle = c.candidate(callee, wholeNest*c.InlineSize, c.nestLimit, stack); s != nil {
+			c.limit = min(c.limit+s.instructions, c.nestLimit)
+		}
+	}
 	if s == nil {
 		if c.Log != nil {
 			c.logf("does not inline %s: %s", c.program.Module.FuncName(callee), obstacle)
 		}
 		return nil
 	}
-	c.logf("inlines %s, %d instructions, called %.3g times for each entry", c.program.Module.FuncName(callee), s.instructions, frequency)
+	c.logf("inlines %s, %d instructions, called %.3g times for each entry", c.program.Module.FuncName(callee), s.instructions, at.frequency)
 	c.plan.Inlined++
-	inlined := c.plan.add(s, frequency)
-	c.visit(inlined, append(stack, callee))
+	inlined := c.plan.add(s, at.frequency)
+	at.in.inlined = append(at.in.inlined, inlined)
+	c.visit(inlined, append(stack, callee), at.looping)
 	return inlined
 }
 
+// completesNest reports whether a callee's loops belong to a loop around a call.
+func (c *callPlanner) completesNest(callee uint32, at site) bool {
+	profile := c.profile(callee)
+	if !at.looping || profile == nil || float32(at.count) < usualShare*float32(profile.Calls) {
+		return false
+	}
+	return slices.ContainsFunc(profile.Trips, func(trips uint64) bool { return trips > 2*profile.Calls })
+}
+
 // candidate surveys a callee, or says what stands in the way of inlining it.
-func (c *callPlanner) candidate(callee uint32, allowed int, stack []uint32) (s *survey, obstacle string) {
+func (c *callPlanner) candidate(callee uint32, allowed, limit int, stack []uint32) (s *survey, obstacle string) {
 	const tooLarge = "it is too large for how often it is called"
 	switch profile := c.profile(callee); {
 	case profile == nil || profile.Calls == 0:
@@ -151,7 +185,7 @@ func (c *callPlanner) candidate(callee uint32, allowed int, stack []uint32) (s *
 		return nil, tooLarge
 	case !s.returns:
 		return nil, "it has never returned"
-	case c.plan.Instructions+s.instructions > c.limit:
+	case c.plan.Instructions+s.instructions > limit:
 		return nil, "the region has grown enough"
 	}
 	return s, ""

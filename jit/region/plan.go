@@ -41,6 +41,8 @@ type Request struct {
 	Speculate, Devirtualize bool
 	// Checkpoints puts one before each loop that has run.
 	Checkpoints bool
+	// MaySpecialize, if not nil, says whether values may be taken for constants at a pc.
+	MaySpecialize func(fn, pc uint32) bool
 	// Budget bounds the Wasm instructions of the region, and InlineSize those of an inlined callee.
 	Budget, InlineSize int
 	// Log takes a line for each decision. It may be nil.
@@ -67,7 +69,11 @@ type body struct {
 	// scale is how often it is entered for each entry to the region.
 	scale float32
 	// calls holds, by pc, the callees of the calls that are not compiled the ordinary way, in the order of testing.
-	calls map[uint32][]call
+	calls   map[uint32][]call
+	inlined []*body
+	// parameters are the constants at its start, and atLoops those at the blocks that open its loops.
+	parameters []constant
+	atLoops    map[int32][]constant
 }
 
 // call is a callee that is known or guessed.
@@ -142,7 +148,12 @@ func (p *Planner) Plan(r Request) (*Plan, error) {
 		Planner: p, Request: r, plan: plan, surveys: map[uint32]*survey{},
 		limit: min(r.Budget, s.instructions+s.instructions/2+growth*r.InlineSize),
 	}
-	calls.visit(plan.root, []uint32{r.Func})
+	calls.nestLimit = min(r.Budget, calls.limit+wholeNest*r.InlineSize)
+	calls.visit(plan.root, []uint32{r.Func}, false)
+	if r.MaySpecialize != nil {
+		values := valuePlanner{callPlanner: &calls}
+		values.visit(plan.root)
+	}
 	return plan, nil
 }
 

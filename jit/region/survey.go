@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rawvm/rawvm/internal/bytecode"
+	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/profiler"
 )
 
@@ -27,8 +28,10 @@ type survey struct {
 	// loop is the loop that it covers, or WholeFunction.
 	loop int32
 	// visits counts executions by block, taken by edge, and entries those of the whole.
-	visits, taken []uint64
-	entries       uint64
+	visits, taken   []uint64
+	entries, called uint64
+	// seen holds what is known of loads and stores, by pc.
+	seen map[uint32]*ir.Addresses
 
 	fates []fate
 	// order is the covered blocks in reverse postorder.
@@ -53,7 +56,11 @@ func count(g *graph, profile *profiler.Func) *survey {
 	if profile == nil {
 		return s
 	}
-	s.entries, s.visits[0] = profile.Calls, profile.Calls
+	s.entries, s.called, s.visits[0] = profile.Calls, profile.Calls, profile.Calls
+	s.seen = make(map[uint32]*ir.Addresses, len(profile.Accesses))
+	for pc, access := range profile.Accesses {
+		s.seen[pc] = new(access.Addresses())
+	}
 	for i := range g.blocks {
 		b := &g.blocks[i]
 		if in := &g.code.Code[b.first]; in.Kind == bytecode.Loop {
@@ -104,7 +111,7 @@ func (s *survey) cover(loop int32, speculate bool) {
 	start := int32(0)
 	if loop != WholeFunction {
 		start = s.headers[loop]
-		s.countLoopEntries(start)
+		s.entries = s.entriesTo(start)
 	}
 	s.discountThreaded(start)
 	s.fates, s.nodes = make([]fate, len(s.edges)), make([]node, len(s.blocks))
@@ -139,16 +146,17 @@ func (s *survey) cover(loop int32, speculate bool) {
 	slices.Reverse(s.order)
 }
 
-func (s *survey) countLoopEntries(header int32) {
-	s.entries = 0
+// entriesTo counts the arrivals at a loop's header from outside it.
+func (s *survey) entriesTo(header int32) (entries uint64) {
 	if header == 0 {
-		s.entries = 1
+		entries = max(s.called, 1)
 	}
 	for j, e := range s.edges[:s.blocks[header].firstEdge] {
 		if e.to == header {
-			s.entries += s.taken[j]
+			entries += s.taken[j]
 		}
 	}
+	return entries
 }
 
 // discountThreaded leaves each dispatch block with the counts of the arrivals that still go through it.
