@@ -52,6 +52,8 @@ var pipeline = slices.Concat(scalar, []step{
 	// Inner loops.
 
 	{name: "tidy"},
+	{name: "pin", run: buffer.Pin, enabled: func(s *Settings) bool { return s.Pin }}, // last, so that all else sees plain accesses
+	{name: "tidy"},
 	{name: "checkpoints", run: plain(opt.RemoveCheckpoints)},
 
 	// Hyperblocks.

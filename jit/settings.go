@@ -26,6 +26,7 @@ type Settings struct {
 	LICM          bool `toml:"licm" json:"licm" comment:"move invariant computations out of loops"`
 	Schedule      bool `toml:"schedule" json:"schedule" comment:"reorder instructions to hide latencies"`
 	DirectBuffers bool `toml:"direct-buffers" json:"direct-buffers" comment:"stream the arrays of regular loops by DMA, without cache checks"`
+	Pin           bool `toml:"pin" json:"pin" comment:"keep the top of the shadow stack or a small hot table in tile memory"`
 	MergeChecks   bool `toml:"merge-checks" json:"merge-checks" comment:"let neighbouring accesses share a check of the software cache"`
 	BulkDMA       bool `toml:"bulk-dma" json:"bulk-dma" comment:"do long memory.copy and memory.fill by DMA"`
 	Partition     bool `toml:"partition" json:"partition" comment:"spread the operations of large blocks over tiles"`
@@ -38,7 +39,7 @@ func DefaultSettings() Settings {
 		CallThreshold: 200, LoopThreshold: 200, FailureLimit: 50, DeoptLimit: 6, MaxRegion: 1 << 18, InlineSize: 120,
 		Speculate: true, Values: true, Thread: true, Inline: true, Devirtualize: true,
 		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true,
-		DirectBuffers: true, MergeChecks: true, BulkDMA: true,
+		DirectBuffers: true, Pin: true, MergeChecks: true, BulkDMA: true,
 	}
 }
 

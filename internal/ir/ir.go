@@ -178,20 +178,24 @@ const (
 	LoopExit                // the region is a loop, and it has ended; no assumption failed
 	LoopEntry               // it never leaves: the snapshot is a checkpoint's
 
-	SameValue  // a value that had never changed was taken for a constant
-	NoAlias    // accesses were taken not to overlap
-	InBounds   // an access was moved to where it must not trap
-	Streamable // arrays were taken to be apart and in bounds for a whole loop
+	SameValue      // a value that had never changed was taken for a constant
+	NoAlias        // accesses were taken not to overlap
+	InBounds       // an access was moved to where it must not trap
+	ArraysApart    // arrays were taken not to overlap in a whole loop
+	ArraysInBounds // arrays were taken to lie in memory for a whole loop
+	InWindow       // a frame or a table was taken to lie where it was pinned
 )
 
 var reasonNames = [...]string{
-	ColdPath:   "cold-path",
-	LoopExit:   "loop-exit",
-	LoopEntry:  "loop-entry",
-	SameValue:  "same-value",
-	NoAlias:    "no-alias",
-	InBounds:   "in-bounds",
-	Streamable: "streamable",
+	ColdPath:       "cold-path",
+	LoopExit:       "loop-exit",
+	LoopEntry:      "loop-entry",
+	SameValue:      "same-value",
+	NoAlias:        "no-alias",
+	InBounds:       "in-bounds",
+	ArraysApart:    "arrays-apart",
+	ArraysInBounds: "arrays-in-bounds",
+	InWindow:       "in-window",
 }
 
 // IsAssumption reports whether the first failure refutes a guard.

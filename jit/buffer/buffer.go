@@ -59,18 +59,21 @@ func Stream(c *pass.Context, f *ir.Func) {
 
 // guard makes sure, before the loop, of what the plan takes for granted.
 func (p *plan) guard(c *pass.Context) error {
-	if ok := p.separate(p.analysis.Func.Nowhere()); ok.Kind == ir.Const && ok.Imm == 0 {
-		return errors.New("it writes an array that overlaps another")
-	}
+	separate := p.separate(p.analysis.Func.Nowhere())
 	checkpoint := c.Checkpoint(p.analysis.Forest, p.shape.Loop)
-	if checkpoint == nil {
+	switch known := separate.Kind == ir.Const; {
+	case known && separate.Imm == 0:
+		return errors.New("it writes an array that overlaps another")
+	case checkpoint == nil:
 		return errors.New("nothing may be assumed of it")
-	}
-	if !c.MayAssume(checkpoint, ir.Streamable) {
-		return errors.New("its arrays have overlapped or been out of bounds")
+	case !known && !c.MayAssume(checkpoint, ir.ArraysApart):
+		return errors.New("its arrays have overlapped")
+	case !c.MayAssume(checkpoint, ir.ArraysInBounds):
+		return errors.New("its arrays have reached outside the memory")
 	}
 	at := ir.Before(checkpoint)
-	c.Assume(checkpoint, and(at, p.separate(at), p.inBounds(at)), ir.Streamable)
+	c.Assume(checkpoint, p.separate(at), ir.ArraysApart)
+	c.Assume(checkpoint, p.inBounds(at), ir.ArraysInBounds)
 	return nil
 }
 
@@ -135,7 +138,8 @@ func (p *plan) separate(at ir.Cursor) *ir.Value {
 
 // inBounds writes whether no access wraps or traps.
 func (p *plan) inBounds(at ir.Cursor) *ir.Value {
-	trips, ok := p.emitTrips(at)
+	trips, _ := p.emitTrips(at)
+	ok := at.I32(1)
 	size := at.Op(op.I64Shl, at.Op(op.I64ExtendI32U, at.Add(ir.MemorySize, op.I32)), at.I64(16))
 	for _, g := range p.arrays {
 		low, high := p.bounds(at, g, trips)

@@ -102,6 +102,10 @@ func (p *plan) rewrite() []*ir.Block {
 		r.firsts[g] = g.first.Emit(r.at(), p.outerCounter(r.at()))
 	}
 	p.Prune(shape)
+	// A guard that a later pass put there would leave without writing the buffers back.
+	for _, b := range shape.Blocks {
+		b.Values = slices.DeleteFunc(b.Values, func(v *ir.Value) bool { return v.Kind == ir.Checkpoint })
+	}
 
 	// The way in and the way out are cut open, keeping their places among their targets' predecessors.
 	entry := header.SplitEdge(header.PredIndex(shape.Preheader))

@@ -59,8 +59,7 @@ func (e *emitter) checkedAccess(access mesh.Instr, how check, missed mesh.Reg, t
 func (e *emitter) slowPath(slow *slowPath) {
 	e.site = slow.site
 	e.bind(slow.entry)
-	if slow.check == byPredicate {
-		// Most often the group only straddles two lines, and the access hits on its own.
+	if slow.mayHit {
 		address, pointer, table, missed := e.rt.T[0], e.rt.T[1], e.rt.ReadTable, e.newLabel()
 		if slow.access.Kind == mesh.Store {
 			table = e.rt.WriteTable

@@ -47,12 +47,15 @@ type translation struct {
 	offset  int32
 	check   check
 	missed  vreg
+	// mayHit says that the cache may well have the line when the check fails.
+	mayHit bool
 }
 
 // cached is what the emitter needs of an access besides its registers.
 type cached struct {
 	check              check
 	addend, tileOffset int32
+	mayHit             bool
 }
 
 // cycles is for how long a hit holds the tile, besides the load or store itself.
@@ -144,7 +147,7 @@ func (l *lowerer) entry(at address, writes bool) (entry, full vreg) {
 
 // translateSpan looks up some bytes that several accesses share, or that are often misaligned.
 func (l *lowerer) translateSpan(at address, bytes int32, writes bool) translation {
-	t := translation{check: byPredicate, missed: l.regs.predicate()}
+	t := translation{check: byPredicate, missed: l.regs.predicate(), mayHit: true}
 	if entry, full := l.entry(at, writes); full == none {
 		t.pointer = l.plus(op.I64Add, entry, at.offset)
 	} else {
@@ -178,7 +181,7 @@ func (l *lowerer) translate(o op.Op, at address) translation {
 func (l *lowerer) access(o op.Op, value vreg, at address, t translation) {
 	in := instr{
 		Instr: tileLoad(o, at.offset), form: cachedLoad, effect: reads, dst: value, src: sources{t.pointer, at.base, none, t.missed},
-		cached: cached{t.check, at.addend, t.offset},
+		cached: cached{t.check, at.addend, t.offset, t.mayHit},
 	}
 	if o.Has(op.Stores) {
 		in.Kind, in.form, in.effect, in.dst, in.src[2] = mesh.Store, cachedStore, ordered, none, value
@@ -220,7 +223,7 @@ func (l *lowerer) linearMemory(v *ir.Value) {
 // one range check covers its end. An address below it wraps round to a huge one.
 func (l *lowerer) throughWindow(v *ir.Value) {
 	at, start := l.splitAddress(v), l.Runtime.DataEnd-int32(v.Window.Bytes)
-	t := translation{check: byRange, offset: start}
+	t := translation{check: byRange, offset: start, mayHit: true}
 	if beyond := int64(v.Imm) - int64(v.Window.Base); beyond >= 0 {
 		t.pointer, t.offset = l.name(v.Args[0]), start+int32(beyond)
 	} else {
@@ -301,8 +304,6 @@ func (l *lowerer) intrinsic(v *ir.Value) {
 		in.Imm = l.Runtime.Settle
 	case tilert.Pin:
 		in.Imm = l.Runtime.Pin
-	case tilert.Release:
-		in.Imm = l.Runtime.Release
 	}
 	l.emit(in)
 }

@@ -12,5 +12,4 @@ const (
 	Borrow                     // empties the cache, so that direct buffers may use its data area
 	Settle                     // writes back what Pending lists, and waits for every transfer
 	Pin                        // (address, bytes, written): makes whole lines the pinned window
-	Release                    // closes the pinned window, and gives its room back to the cache
 )

@@ -12,8 +12,6 @@ const (
 	LineBytes = 1 << LineBits
 	// AgedFrames is how many of the oldest frames are out of the tables, on their way to eviction.
 	AgedFrames = 24
-	// spareFrames is how many more the cache keeps beside the largest pinned window.
-	spareFrames = 16
 )
 
 // The fields of a frame's record. Links are 32-bit tile addresses, and zero is none.
@@ -52,7 +50,6 @@ const (
 	pinBytes
 	pinStart
 	pinWritten
-	savedLink
 	savedAddress
 	savedWidth
 	savedSecond
@@ -112,8 +109,8 @@ type Layout struct {
 	Stack, StackLow, StackMiddle, StackEnd, MaxFrame int32
 	// DataStart to DataEnd holds the cache's lines, the pinned window or direct buffers.
 	DataStart, DataEnd int32
-	// A pinned window has at most MaxPinned bytes. One of up to SmallPin may stay when its loop has ended.
-	MaxPinned, SmallPin int32
+	// MaxPinned is the size of the largest pinned window.
+	MaxPinned int32
 
 	setBits                            int
 	bounce, bounceBytes, spare, frames int32
@@ -140,7 +137,7 @@ func NewLayout(m *mesh.Machine) Layout {
 	l.frames, l.DataStart = l.spare+4*count, l.DataEnd-count*LineBytes
 	// An access to the window is checked by whether it falls within tile memory, so the two must end together.
 	if int(l.DataEnd) == m.DataMemory {
-		l.MaxPinned, l.SmallPin = (count-AgedFrames-spareFrames)*LineBytes, count/8*LineBytes
+		l.MaxPinned = min(count/10*LineBytes, l.dmaBytes&^(LineBytes-1))
 	}
 	return l
 }
@@ -176,13 +173,13 @@ func (l *Layout) symbols() map[string]int64 {
 		"STACK_BASE": StackBase, "STACK_MAPPED": StackMapped, "FAR_TOP": FarTop, "FAR_MAPPED": FarMapped,
 		"PENDING": Pending, "PENDING_BYTES": PendingBytes, "TURNS": turns, "RING_BYTES": ringBytes, "SPARE_DATA": spareData,
 		"PIN_BASE": pinBase, "PIN_BYTES": pinBytes, "PIN_START": pinStart, "PIN_WRITTEN": pinWritten,
-		"SAVED_LINK": savedLink, "LIST": List, "HAND": hand, "VALUE": Value, "BORDER": border,
+		"LIST": List, "HAND": hand, "VALUE": Value, "BORDER": border,
 		"SAVED_ADDRESS": savedAddress, "SAVED_WIDTH": savedWidth, "SAVED_SECOND": savedSecond,
 
 		"READ": l.ReadTable, "WRITE": l.WriteTable, "CHAINS": l.Chains,
 		"SPARE": l.spare, "RING": l.spare + 4, "FRAMES": l.frames, "DATA_START": l.DataStart, "DATA_END": l.DataEnd,
-		"ROOMY_RING_BYTES": 4 * ((l.DataEnd-l.DataStart-l.SmallPin)/LineBytes - 1),
-		"BOUNCE":           l.bounce, "BOUNCE_BYTES": l.bounceBytes, "DMA_BYTES": l.dmaBytes, "PIECE": 128,
+		"MAX_PINNED": l.MaxPinned, "SHORT_RING_BYTES": 4 * ((l.DataEnd-l.DataStart-l.MaxPinned)/LineBytes - 1),
+		"BOUNCE": l.bounce, "BOUNCE_BYTES": l.bounceBytes, "DMA_BYTES": l.dmaBytes, "PIECE": 128,
 		"STACK": l.Stack, "STACK_LOW": l.StackLow, "STACK_MIDDLE": l.StackMiddle, "STACK_END": l.StackEnd,
 
 		"TAG_READ": TagRead, "TAG_WRITE": TagWrite,
