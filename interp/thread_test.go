@@ -241,7 +241,7 @@ func TestPollsComeOnTime(t *testing.T) {
 func TestStoresLeaveMarks(t *testing.T) {
 	th := events(t, cold)
 	th.inst.Marks = state.Marks{}
-	expect(t, th.Enter(store, values(300)), returns())
+	expect(t, th.Enter(store, values(600)), returns())
 	if th.inst.Marks != (state.Marks{2: 1}) {
 		t.Errorf("marks start %v", th.inst.Marks[:4])
 	}

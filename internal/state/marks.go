@@ -2,8 +2,8 @@ package state
 
 // Addresses are marked by blocks, hashed into a table small enough to scan at every crossing.
 const (
-	MarkShift = 7
-	MarkCount = 512
+	MarkShift = 8
+	MarkCount = 256
 )
 
 // Marks records where Go code wrote, so that the mesh can drop those lines from its cache. A mark may stand

@@ -134,7 +134,7 @@ func TestMemoryOutlivesItsOwner(t *testing.T) {
 
 func TestMarksCoverEveryBlockOfARange(t *testing.T) {
 	var m Marks
-	if m.Range(100, 200); m != (Marks{1, 1, 1}) {
+	if m.Range(200, 400); m != (Marks{1, 1, 1}) {
 		t.Errorf("marks are %v", m[:4])
 	}
 	if m.All(); slices.Contains(m[:], 0) {

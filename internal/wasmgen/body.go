@@ -100,7 +100,7 @@ func (b *body) operation(o op.Op) {
 	}
 	switch {
 	case o.Has(op.Loads | op.Stores):
-		b.with(0, pick(b.generator, 0, 0, 4, 8, 16, 125))
+		b.with(0, pick(b.generator, 0, 0, 4, 8, 16, 253))
 	case o == op.I8x16Shuffle:
 		for range 16 {
 			b.bytes(byte(b.IntN(32)))
@@ -142,7 +142,7 @@ func (b *body) address() {
 	case b.oneIn(6):
 		b.i32(b.IntN(512))
 	default:
-		b.masked(pick(b.generator, 0xff, 0x1f8, 0x3007f, 0x1fff0, 0x1ffff))
+		b.masked(pick(b.generator, 0x1ff, 0x1f8, 0x300ff, 0x1fff0, 0x1ffff))
 	}
 }
 

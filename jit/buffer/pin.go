@@ -26,6 +26,8 @@ const (
 	strayBytes = 64
 	// minWatched is how often an access must have been watched.
 	minWatched = 8
+	// maxFollowed is how many operations back to look for an index.
+	maxFollowed = 4
 )
 
 // A candidate is an access that keeps to a few bytes.
@@ -96,9 +98,8 @@ func examine(a *loop.Analysis, l *ir.Loop, v *ir.Value) (c candidate, ok bool) {
 		c.Span = c.reach
 		return c, true
 	}
-	// An access that only moves on is a stream, and where it will end is not known.
-	seen, width := v.Seen, uint64(v.Op.Info().Width)
-	if seen == nil || seen.Count < minWatched || !c.bounded && seen.Strided && seen.High-seen.Low > uint64(seen.Count)*width/2 {
+	seen := v.Seen
+	if seen == nil || seen.Count < minWatched || !c.bounded && (movesOn(v) || followsStream(v.Args[0], maxFollowed)) {
 		return c, false
 	}
 	c.Span = footprint.Span{Low: int64(seen.Low), High: int64(seen.High)}
@@ -110,6 +111,21 @@ func examine(a *loop.Analysis, l *ir.Loop, v *ir.Value) (c candidate, ok bool) {
 	}
 	c.Low, c.High = max(c.Low-stray, 0), c.High+stray
 	return c, true
+}
+
+// movesOn reports whether an access was seen to walk through memory, so that where it was says little of where
+// it will be.
+func movesOn(access *ir.Value) bool {
+	seen := access.Seen
+	return seen == nil || seen.Strided && seen.High-seen.Low > uint64(seen.Count)*uint64(access.Op.Info().Width)/2
+}
+
+// followsStream reports whether an address comes from an index that such an access loads.
+func followsStream(v *ir.Value, depth int) bool {
+	if v.Kind == ir.Load {
+		return movesOn(v)
+	}
+	return depth > 0 && v.Kind == ir.Compute && slices.ContainsFunc(v.Args, func(arg *ir.Value) bool { return followsStream(arg, depth-1) })
 }
 
 // bound splits an access's bytes into a form that is the same throughout a loop, and a range that they keep to.

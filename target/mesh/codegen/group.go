@@ -2,6 +2,8 @@ package codegen
 
 import (
 	"math"
+	"math/bits"
+	"slices"
 
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/op"
@@ -38,7 +40,8 @@ func displacement(v *ir.Value) int64 {
 // saving is the cycles that a group is expected to save, if its addresses are evenly spread over their lines.
 func (g *group) saving() int32 {
 	members := int32(len(g.members))
-	return groupSaving*(members-1) - members*straddleCycles*(g.bytes-int32(g.lowest.Op.Info().Width))/tilert.LineBytes
+	grain := max(int32(g.lowest.Op.Info().Width), alignment(g.lowest))
+	return groupSaving*(members-1) - members*straddleCycles*max(g.bytes-grain, 0)/tilert.LineBytes
 }
 
 // with gives the group with one more access, if that is sound and saves more.
@@ -103,4 +106,38 @@ func (l *lowerer) joinGroup(open []*group, v *ir.Value) bool {
 		}
 	}
 	return false
+}
+
+// alignment is the largest power of two, up to a line, that an access's address is sure to be a multiple of.
+func alignment(access *ir.Value) int32 {
+	const depth = 6
+	return 1 << min(zeroBits(access.Args[0], depth, nil), bits.TrailingZeros64(access.Imm), tilert.LineBits)
+}
+
+// zeroBits is how many low bits of an integer are sure to be zero. The phis on the way to it may be assumed to
+// have as many as turn out, by induction over the trips of their loops.
+func zeroBits(v *ir.Value, depth int, phis []*ir.Value) int {
+	of := func(i int) int { return zeroBits(v.Args[i], depth-1, phis) }
+	switch {
+	case v.Kind == ir.Const:
+		return bits.TrailingZeros64(v.Imm)
+	case slices.Contains(phis, v):
+		return tilert.LineBits
+	case depth == 0:
+		return 0
+	case v.Kind == ir.Phi && len(v.Args) == 2:
+		phis = append(phis, v)
+		return min(of(0), of(1))
+	case v.Kind == ir.Select || v.Is(op.I32Add) || v.Is(op.I32Sub) || v.Is(op.I32Or):
+		if first := of(0); first > 0 {
+			return min(first, of(1))
+		}
+	case v.Is(op.I32And):
+		return max(of(0), of(1))
+	case v.Is(op.I32Mul):
+		return of(0) + of(1)
+	case v.Is(op.I32Shl) && v.Args[1].Kind == ir.Const:
+		return of(0) + int(v.Args[1].Imm%32)
+	}
+	return 0
 }

@@ -12,7 +12,7 @@ import (
 // An access to DRAM goes through the software cache of package tilert. On its own, a hit takes these instructions:
 //
 //	i64.add   a, base, OFFSET     ; if there is an offset
-//	field     s, a, 7, 9, 3       ; the line's entry
+//	field     s, a, 8, 8, 3       ; the line's entry
 //	i64.load  e, [s+READ]
 //	i64.add   x, a, e             ; in tile memory only on a hit
 //	i32.load.spec v, [x]
@@ -39,6 +39,8 @@ const (
 type address struct {
 	base           vreg
 	addend, offset int32
+	// aligns is a power of two, up to a line, that the address is known to be a multiple of, or else zero.
+	aligns int32
 }
 
 // A translation is the tile address pointer + offset that an access tries first.
@@ -86,7 +88,7 @@ func (l *lowerer) linearAddress(v *ir.Value) address {
 	case base.Kind == ir.Const:
 		return l.fixedAddress(base.Imm + v.Imm)
 	case v.Imm <= math.MaxInt32:
-		return address{base: l.name(base), offset: int32(v.Imm)}
+		return address{base: l.name(base), offset: int32(v.Imm), aligns: alignment(v)}
 	default:
 		return address{base: l.add(l.name(base), l.regs.word(v.Imm))}
 	}
@@ -95,7 +97,7 @@ func (l *lowerer) linearAddress(v *ir.Value) address {
 // splitAddress is linearAddress for an access that does not need its operand computed unless it misses.
 func (l *lowerer) splitAddress(v *ir.Value) address {
 	base, addend := splitAddend(v.Args[0])
-	return address{l.name(base), addend, int32(v.Imm)}
+	return address{l.name(base), addend, int32(v.Imm), alignment(v)}
 }
 
 func (l *lowerer) add(a, b vreg) vreg {
@@ -153,6 +155,10 @@ func (l *lowerer) translateSpan(at address, bytes int32, writes bool) translatio
 	} else {
 		t.pointer = l.add(full, entry)
 	}
+	if at.aligns >= bytes {
+		t.check, t.missed, t.mayHit = byRange, none, false
+		return t
+	}
 	within := l.temporary(withImm(op.I64And, l.Runtime.OffsetMask()), pure, t.pointer)
 	l.emit(instr{Instr: withImm(op.I64GtU, tilert.LineBytes-bytes), dst: t.missed, src: sources{within}})
 	return t
@@ -160,7 +166,7 @@ func (l *lowerer) translateSpan(at address, bytes int32, writes bool) translatio
 
 func (l *lowerer) translate(o op.Op, at address) translation {
 	width, writes := int32(o.Info().Width), o.Has(op.Stores)
-	withinLine := width == 1 || at.base == none && at.offset%tilert.LineBytes+width <= tilert.LineBytes
+	withinLine := width <= max(at.aligns, 1) || at.base == none && at.offset%tilert.LineBytes+width <= tilert.LineBytes
 	if !withinLine && (o.Has(op.Vectors) || at.base == none) {
 		return l.translateSpan(at, width, writes)
 	}

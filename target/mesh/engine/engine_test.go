@@ -13,6 +13,7 @@ import (
 	"github.com/rawvm/rawvm/target"
 	"github.com/rawvm/rawvm/target/mesh"
 	"github.com/rawvm/rawvm/target/mesh/engine"
+	"github.com/rawvm/rawvm/target/mesh/tilert"
 )
 
 const memoryPages = 8
@@ -133,7 +134,7 @@ func TestCacheKeepsEveryByte(t *testing.T) {
 	onEachMachine(t, func(r *rig) {
 		code, want := r.compile(scatter), bytes.Clone(r.memory)
 		// The masks give evictions, lines that share an entry, straddling accesses, and a working set that fits.
-		for _, mask := range []uint32{0x3ffff, 0x70087, 0x1ff, 0xbff8, 0x7fff} {
+		for _, mask := range []uint32{0x3ffff, 0x70107, 0x1ff, 0xbff8, 0x7fff} {
 			r.call(code, 3000, uint64(mask))
 			if scatterModel(want, 3000, mask); !bytes.Equal(r.memory, want) {
 				r.Fatalf("memory differs after mask %#x", mask)
@@ -175,7 +176,7 @@ b0:
 func TestMarkedLinesAreDropped(t *testing.T) {
 	onEachMachine(t, func(r *rig) {
 		code := r.compile(peek)
-		const at = 0x3007c // across two lines
+		const at = 0x300fc // across two lines
 		old := binary.LittleEndian.Uint64(r.memory[at:])
 		r.call(code, at)
 		binary.LittleEndian.PutUint64(r.memory[at:], ^old)
@@ -211,7 +212,7 @@ func TestHotLinesSurviveAStream(t *testing.T) {
 	const lines = 2000
 	for line := range uint64(lines) {
 		r.call(code, 0)
-		r.call(code, 128+128*line)
+		r.call(code, tilert.LineBytes*(1+line))
 	}
 	if s := r.Stats(); s.CacheMisses != lines+1 || s.CacheAccesses != 2*lines {
 		t.Errorf("%d misses in %d accesses, want %d in %d", s.CacheMisses, s.CacheAccesses, lines+1, 2*lines)

@@ -3,12 +3,13 @@ package tilert
 import (
 	"math/bits"
 
+	"github.com/rawvm/rawvm/internal/state"
 	"github.com/rawvm/rawvm/target/mesh"
 )
 
-// The software cache's geometry.
+// The software cache's geometry. A line is the block by which Go code marks its writes.
 const (
-	LineBits  = 7
+	LineBits  = state.MarkShift
 	LineBytes = 1 << LineBits
 	// AgedFrames is how many of the oldest frames are out of the tables, on their way to eviction.
 	AgedFrames = 24
@@ -123,7 +124,7 @@ func NewLayout(m *mesh.Machine) Layout {
 	sets := int32(1) << l.setBits
 	l.ReadTable = fixedEnd
 	l.WriteTable = l.ReadTable + 8*sets
-	l.Chains, l.NumChains = l.WriteTable+8*sets, sets/2
+	l.Chains, l.NumChains = l.WriteTable+8*sets, sets
 	l.bounce, l.bounceBytes = l.Chains+4*l.NumChains, int32(min(m.DataMemory/64, m.DMABytes))&^31
 
 	window := int32(min(m.DataMemory/16, m.DMABytes)) &^ (LineBytes - 1)
@@ -137,7 +138,7 @@ func NewLayout(m *mesh.Machine) Layout {
 	l.frames, l.DataStart = l.spare+4*count, l.DataEnd-count*LineBytes
 	// An access to the window is checked by whether it falls within tile memory, so the two must end together.
 	if int(l.DataEnd) == m.DataMemory {
-		l.MaxPinned = min(count/10*LineBytes, l.dmaBytes&^(LineBytes-1))
+		l.MaxPinned = min(count/12*LineBytes, l.dmaBytes&^(LineBytes-1))
 	}
 	return l
 }
@@ -163,7 +164,7 @@ func (l *Layout) MissMask(width int) int32 { return -l.span() | int32(width-1) }
 func (l *Layout) symbols() map[string]int64 {
 	symbols := map[string]int64{}
 	for name, value := range map[string]int32{
-		"LINE": LineBytes, "LINE_BITS": LineBits, "SET_BITS": int32(l.setBits), "CHAIN_BITS": int32(l.setBits - 1),
+		"LINE": LineBytes, "LINE_BITS": LineBits, "SET_BITS": int32(l.setBits),
 		"SPAN": l.span(), "SEGMENT_BITS": mesh.SegmentBits, "AGED_BYTES": 4 * AgedFrames, "LIST_END": ListEnd,
 
 		"TAG": FrameTag, "NEXT": FrameNext, "NEXT_LISTED": FrameNextListed, "PLACE": framePlace,
