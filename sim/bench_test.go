@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/rawvm/rawvm/target/mesh"
@@ -48,4 +50,13 @@ func BenchmarkRing(b *testing.B) {
 		s1: tile->south | west->tile, goto s1
 		s5: tile->west | north->tile, goto s5
 		s4: tile->north | east->tile, goto s4`)
+}
+
+// BenchmarkIndependentTiles has all 16 tiles fetch and sum lines by themselves.
+func BenchmarkIndependentTiles(b *testing.B) {
+	var starts strings.Builder
+	for i := range 16 {
+		fmt.Fprintf(&starts, "tile%d: ", i)
+	}
+	benchmark(b, starts.String()+checkedSum+"| (p1) jump.likely 0 | const r7, 128 | get r0, r0, r7, 0 | wait 0 | jump 0")
 }

@@ -122,7 +122,8 @@ func (e *fastEngine) unblock(p *part, end int64, depth int) bool {
 			if q.due >= min(end, e.limit) {
 				return false
 			}
-			e.catchUp(min(end, q.due+1))
+			// No reply comes sooner than this, so neither does the next stop.
+			e.catchUp(min(end, max(p.clock, q.due+int64(e.machine.DRAMLatency))))
 		case depth > 2*len(e.tiles) || !e.unblock(q, end, depth+1):
 			return false
 		case p.blocker == nil:

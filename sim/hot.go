@@ -104,7 +104,7 @@ func (e *fastEngine) runTile(t *tile, waiter *part) {
 	startsBlock, mayEnter := true, true
 	for waiter == nil || waiter.blocker != nil {
 		switch in := e.instrAt(t.pc); {
-		case in == nil:
+		case in == nil || t.cache.filling && !t.isPoised():
 		case in.usesNetwork:
 			e.spots[t.pc].warm()
 			if t.number == 0 && e.enterGang(t) {
@@ -192,14 +192,15 @@ func (e *fastEngine) warm(t *tile, m *mode) {
 	}
 }
 
-// isPoised takes a tile past the waits that come before its next instruction's operands, if it can.
-func (t *tile) isPoised() bool {
-	return t.clock < t.sim.until && t.await(t.resume, t.resumeCause) && (t.cache.isReady(t.pc) || t.fetch())
-}
+// isFree takes a tile past the end of its last instruction, if it can.
+func (t *tile) isFree() bool { return t.clock < t.sim.until && t.await(t.resume, t.resumeCause) }
+
+// isPoised also takes it past the fetch of the next.
+func (t *tile) isPoised() bool { return t.isFree() && (t.cache.isReady(t.pc) || t.fetch()) }
 
 // enterRegion runs host code from the tile's pc, if its scoreboard is as good as empty.
 func (e *fastEngine) enterRegion(t *tile, m *mode) bool {
-	if !t.isPoised() || t.quiet > t.clock && !e.isUnhindered(t) {
+	if !t.isFree() || !m.isLonely && !t.isPoised() || t.quiet > t.clock && !e.isUnhindered(t) {
 		return false
 	}
 	if len(t.entries) != len(m.entries) || &t.entries[0] != &m.entries[0] {

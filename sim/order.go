@@ -78,7 +78,7 @@ func (e *fastEngine) orderRegion(t *tile, m *mode) {
 // heating until the region is there.
 func (m *mode) claim(p *regionPlan) (covered, awaiting []int32) {
 	m.starts[p.entry].isOrdered = true
-	for s := range p.nodes {
+	for _, s := range p.nodes {
 		at := &m.starts[s.pc]
 		if !at.isTranslated {
 			at.isTranslated, covered = true, append(covered, s.pc)

@@ -3,6 +3,7 @@ package sim
 import (
 	"slices"
 
+	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/target/mesh"
 )
 
@@ -45,6 +46,8 @@ type node struct {
 	// case, if that takes a branch in host code.
 	ways  []way
 	preds int
+	// older is the previous node for the same address.
+	older *node
 	// isHead says that a loop comes back to the node, and isOpen that planning has not yet left it.
 	isHead, isOpen bool
 	// span bounds the cycles from here to the next head or ending.
@@ -70,9 +73,11 @@ type regionPlan struct {
 	mode   *mode
 	tile   *tile
 	entry  int32
-	nodes  map[state]*node
-	// open counts for each address the nodes that are open.
-	open map[int32]int
+	// nodes has the nodes that go on, and newest the last of them for each address.
+	nodes  []*node
+	newest map[int32]*node
+	slab   ir.Slab[node]
+	ways   ir.Slab[way]
 	// loopEnds has the last address of the loop that starts at each key.
 	loopEnds map[int32]int32
 	board    scoreboard
@@ -92,7 +97,7 @@ type course struct {
 func (e *fastEngine) planRegion(t *tile, m *mode) (*regionPlan, *node) {
 	p := &regionPlan{
 		reader: newReader(e.Sim), engine: e, mode: m, tile: t, entry: t.pc,
-		nodes: map[state]*node{}, open: map[int32]int{}, loopEnds: map[int32]int32{},
+		newest: map[int32]*node{}, loopEnds: map[int32]int32{},
 	}
 	root := p.visit(state{pc: t.pc, isUnfetched: true}, course{})
 	root.measure()
@@ -105,12 +110,16 @@ func canTranslate(in *instr) bool {
 }
 
 func (p *regionPlan) visit(s state, c course) *node {
-	if n := p.nodes[s]; n != nil {
-		n.preds++
-		n.isHead = n.isHead || n.isOpen
-		return n
+	newest := p.newest[s.pc]
+	for n := newest; n != nil; n = n.older {
+		if n.state == s {
+			n.preds++
+			n.isHead = n.isHead || n.isOpen
+			return n
+		}
 	}
-	n := &node{state: s, preds: 1}
+	n := p.slab.New()
+	n.state, n.preds, n.older = s, 1, newest
 	if n.ending = p.endingAt(s, &c); n.ending != goesOn {
 		return n
 	}
@@ -120,7 +129,8 @@ func (p *regionPlan) visit(s state, c course) *node {
 		n.ending = steps
 		return n
 	}
-	p.nodes[s], n.isOpen, n.in, n.ways = n, true, *in, make([]way, count)
+	p.nodes, p.newest[s.pc] = append(p.nodes, n), n
+	n.isOpen, n.in, n.ways = true, *in, p.ways.Make(count)
 	if in.probe != 0 {
 		n.issues = p.sim.probes.sets[in.probe].issues
 	}
@@ -128,7 +138,6 @@ func (p *regionPlan) visit(s state, c course) *node {
 		n.ways[i] = outcomes[i].way
 	}
 	p.weigh(n, &outcomes)
-	p.open[s.pc]++
 	for _, i := range n.hottestFirst() {
 		switch o := &outcomes[i]; {
 		case s.isUnfetched:
@@ -138,9 +147,17 @@ func (p *regionPlan) visit(s state, c course) *node {
 			n.ways[i].to = p.visit(o.next, p.steer(c, s.pc, in, o.next.pc))
 		}
 	}
-	p.open[s.pc]--
 	n.isOpen = false
 	return n
+}
+
+// isOpen reports whether planning has come by way of an address.
+func (p *regionPlan) isOpen(pc int32) bool {
+	n := p.newest[pc]
+	for n != nil && !n.isOpen {
+		n = n.older
+	}
+	return n != nil
 }
 
 func (p *regionPlan) endingAt(s state, c *course) ending {
@@ -169,7 +186,7 @@ func (p *regionPlan) shouldEnd(pc int32, c *course) bool {
 		return true
 	}
 	at := &p.mode.starts[pc]
-	if !at.isTranslated || p.open[pc] > 0 || uint32(pc-p.entry) < uint32(p.mode.starts[p.entry].loopLength) {
+	if !at.isTranslated || p.isOpen(pc) || uint32(pc-p.entry) < uint32(p.mode.starts[p.entry].loopLength) {
 		return false
 	}
 	c.repeated++
@@ -181,7 +198,7 @@ func (p *regionPlan) steer(c course, pc int32, in *instr, next int32) course {
 	if !in.isBranch() {
 		return c
 	}
-	if next <= pc && p.open[next] > 0 {
+	if next <= pc && p.isOpen(next) {
 		p.loopEnds[next] = max(p.loopEnds[next], pc)
 	}
 	heat := p.engine.heatAt(next)
