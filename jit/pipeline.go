@@ -8,8 +8,11 @@ import (
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/opt"
 	"github.com/rawvm/rawvm/jit/buffer"
+	"github.com/rawvm/rawvm/jit/induction"
 	"github.com/rawvm/rawvm/jit/loop"
 	"github.com/rawvm/rawvm/jit/pass"
+	"github.com/rawvm/rawvm/jit/reuse"
+	"github.com/rawvm/rawvm/jit/unroll"
 	"github.com/rawvm/rawvm/target"
 )
 
@@ -50,6 +53,14 @@ var pipeline = slices.Concat(scalar, []step{
 	{name: "tidy"},
 
 	// Inner loops.
+	{name: "flatten", run: unroll.Flatten, enabled: func(s *Settings) bool { return s.Unroll }},
+	{name: "tidy"},
+	{name: "peel", run: unroll.Peel, enabled: func(s *Settings) bool { return s.Peel }},
+	{name: "tidy"},
+	{name: "unroll", run: unroll.Unroll, enabled: func(s *Settings) bool { return s.Unroll }},
+	{name: "tidy"},
+	{name: "reuse", run: reuse.Loads, enabled: func(s *Settings) bool { return s.Reuse }},
+	{name: "induction", run: induction.Reduce, enabled: func(s *Settings) bool { return s.Induction }},
 
 	{name: "tidy"},
 	{name: "pin", run: buffer.Pin, enabled: func(s *Settings) bool { return s.Pin }}, // last, so that all else sees plain accesses

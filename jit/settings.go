@@ -24,6 +24,10 @@ type Settings struct {
 	Fold          bool `toml:"fold" json:"fold" comment:"fold constants and apply algebraic rules"`
 	GVN           bool `toml:"gvn" json:"gvn" comment:"remove repeated computations, loads and guards"`
 	LICM          bool `toml:"licm" json:"licm" comment:"move invariant computations out of loops"`
+	Unroll        bool `toml:"unroll" json:"unroll" comment:"run several trips of a loop for each test, or all of them without any"`
+	Peel          bool `toml:"peel" json:"peel" comment:"copy the first trip of a loop when that saves work in the others"`
+	Reuse         bool `toml:"reuse" json:"reuse" comment:"keep loaded values in registers, within a trip and for the next"`
+	Induction     bool `toml:"induction" json:"induction" comment:"share induction variables, and move constants into offsets"`
 	Schedule      bool `toml:"schedule" json:"schedule" comment:"reorder instructions to hide latencies"`
 	DirectBuffers bool `toml:"direct-buffers" json:"direct-buffers" comment:"stream the arrays of regular loops by DMA, without cache checks"`
 	Pin           bool `toml:"pin" json:"pin" comment:"keep the top of the shadow stack or a small hot table in tile memory"`
@@ -39,6 +43,7 @@ func DefaultSettings() Settings {
 		CallThreshold: 200, LoopThreshold: 200, FailureLimit: 50, DeoptLimit: 6, MaxRegion: 1 << 18, InlineSize: 120,
 		Speculate: true, Values: true, Thread: true, Inline: true, Devirtualize: true,
 		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true,
+		Unroll: true, Peel: true, Reuse: true, Induction: true,
 		DirectBuffers: true, Pin: true, MergeChecks: true, BulkDMA: true,
 	}
 }

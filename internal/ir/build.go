@@ -37,6 +37,15 @@ func (f *Func) NewValue(kind Kind, t op.Type, args ...*Value) *Value {
 	return v
 }
 
+// Clone returns a value like v, with the same operands, that is in no block yet.
+func (f *Func) Clone(v *Value) *Value {
+	clone := f.NewValue(v.Kind, v.Type, v.Args...)
+	id, args := clone.ID, clone.Args
+	*clone = *v
+	clone.ID, clone.Args, clone.Block = id, args, nil
+	return clone
+}
+
 // Append puts v at the end of the block.
 func (b *Block) Append(v *Value) *Value {
 	v.Block = b

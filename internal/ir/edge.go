@@ -24,6 +24,22 @@ func (b *Block) CaseSucc(index uint64) *Block {
 	return b.Succs[b.Cases[min(index, uint64(len(b.Cases)-1))]]
 }
 
+// OnlySucc is the successor that the block always goes to when it ends as given, or nil.
+func (b *Block) OnlySucc(end *Value) *Block {
+	switch {
+	case len(b.Succs) == 1:
+		return b.Succs[0]
+	case end.Kind != Branch && end.Kind != Switch || end.Args[0].Kind != Const:
+		return nil
+	case end.Kind == Switch:
+		return b.CaseSucc(end.Args[0].Imm)
+	case end.Args[0].Imm != 0:
+		return b.Succs[0]
+	default:
+		return b.Succs[1]
+	}
+}
+
 // SwapSuccs exchanges the sides of the block's Branch, whose condition the caller negates.
 func (b *Block) SwapSuccs() {
 	slices.Reverse(b.Succs)

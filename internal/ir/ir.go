@@ -130,6 +130,17 @@ func (v *Value) TrapKind() trap.Kind { return trap.Kind(v.Imm) }
 // Is reports whether the value computes the operation.
 func (v *Value) Is(o op.Op) bool { return v.Kind == Compute && v.Op == o }
 
+// IsAccess reports whether the value is a load or a store, raw or not.
+func (v *Value) IsAccess() bool { return v.Kind == Load || v.Kind == Store || v.Kind.IsRaw() }
+
+// SplitAddend takes an added constant out of an i32.
+func (v *Value) SplitAddend() (base *Value, addend int32) {
+	if v.Is(op.I32Add) && v.Args[1].Kind == Const {
+		return v.Args[0], int32(v.Args[1].Imm)
+	}
+	return v, 0
+}
+
 // SnapshotValues are the operands that fill a snapshot's slots, frame by frame.
 func (v *Value) SnapshotValues() []*Value {
 	if v.Kind == Guard {

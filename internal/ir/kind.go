@@ -97,11 +97,12 @@ func (k Kind) IsCall() bool { return kinds[k].Flags&Calls != 0 }
 func (k Kind) Terminates() bool { return kinds[k].Flags&Terminates != 0 }
 
 // hasOp reports whether values of the kind have an Op.
-func (k Kind) hasOp() bool { return k == Compute || k == Load || k == Store || k.isRaw() }
+func (k Kind) hasOp() bool { return k == Compute || k == Load || k == Store || k.IsRaw() }
 
 func (k Kind) hasSnapshot() bool { return kinds[k].Flags&Leaves != 0 || k == Checkpoint }
 
-func (k Kind) isRaw() bool { return k == RawLoad || k == RawStore }
+// IsRaw reports whether values of the kind reach the target's own memory.
+func (k Kind) IsRaw() bool { return k == RawLoad || k == RawStore }
 
 // rawPrefix comes before the operation of a raw load or store in the text form.
 const rawPrefix = "raw."

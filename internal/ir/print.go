@@ -66,7 +66,7 @@ func (v *Value) Text() string {
 	} else if v.Kind.IsCall() {
 		fmt.Fprintf(&w, "%v = ", v)
 	}
-	if v.Kind.isRaw() {
+	if v.Kind.IsRaw() {
 		w.WriteString(rawPrefix)
 	}
 	if v.Kind.hasOp() {

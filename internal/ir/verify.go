@@ -189,7 +189,7 @@ func (c *verifier) types(v *Value) error {
 		return errors.New("calls, and only calls, have a CallInfo")
 	case v.Kind.hasSnapshot() != (v.Snapshot != nil) || v.Snapshot != nil && len(v.Snapshot.Frames) == 0:
 		return errors.New("guards, checkpoints and leaves, and only they, have a snapshot with a frame")
-	case v.Kind.hasOp() && (v.Op == op.Invalid || v.Kind != kindOf(v.Op, v.Kind.isRaw())):
+	case v.Kind.hasOp() && (v.Op == op.Invalid || v.Kind != kindOf(v.Op, v.Kind.IsRaw())):
 		return fmt.Errorf("cannot apply %v", v.Op)
 	case v.Kind == Compute && v.Imm >= uint64(max(v.Op.Info().Lanes, 1)):
 		return errors.New("has no such lane")

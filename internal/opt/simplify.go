@@ -11,7 +11,7 @@ import (
 func Simplify(f *ir.Func) {
 	decided := false
 	for _, b := range f.Blocks {
-		if to := onlyWay(b); to != nil {
+		if to := b.OnlySucc(b.Terminator()); to != nil && b.Terminator().Kind != ir.Jump {
 			b.KeepOnlySucc(to)
 			decided = true
 		}
@@ -23,25 +23,6 @@ func Simplify(f *ir.Func) {
 		RemoveTrivialPhis(f)
 	}
 	mergeBlocks(f)
-}
-
-// onlyWay is the successor that a block's Branch or Switch always goes to, or nil.
-func onlyWay(b *ir.Block) *ir.Block {
-	end := b.Terminator()
-	switch {
-	case end.Kind != ir.Branch && end.Kind != ir.Switch:
-		return nil
-	case len(b.Succs) == 1:
-		return b.Succs[0]
-	case end.Args[0].Kind != ir.Const:
-		return nil
-	case end.Kind == ir.Switch:
-		return b.CaseSucc(end.Args[0].Imm)
-	case end.Args[0].Imm != 0:
-		return b.Succs[0]
-	default:
-		return b.Succs[1]
-	}
 }
 
 func mergeBlocks(f *ir.Func) {

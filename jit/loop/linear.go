@@ -23,15 +23,14 @@ type Term struct {
 	Times int32
 }
 
-func compareTerms(a, b Term) int {
-	key := func(t Term) int {
-		if t.Loop != nil {
-			return -1 - t.Loop.Index
-		}
-		return int(t.Value.ID)
+func (t Term) key() int {
+	if t.Loop != nil {
+		return -1 - t.Loop.Index
 	}
-	return cmp.Compare(key(a), key(b))
+	return int(t.Value.ID)
 }
+
+func compareTerms(a, b Term) int { return cmp.Compare(a.key(), b.key()) }
 
 // Opaque is a value taken as it is.
 func Opaque(v *ir.Value) Linear { return Linear{Terms: []Term{{Value: v, Times: 1}}} }
@@ -79,6 +78,36 @@ func (x Linear) Stride(l *ir.Loop) int32 {
 
 // First is x with a loop's counter at zero.
 func (x Linear) First(l *ir.Loop) Linear { return x.Plus(-x.Stride(l), Counter(l)) }
+
+// Bases numbers forms from zero, so that two have the same number if they differ by a constant.
+type Bases struct {
+	byHash map[uint64][]numberedTerms
+	count  int
+}
+
+type numberedTerms struct {
+	Linear
+	number int
+}
+
+// Number is the number of x, which is the next if it is the first of its kind.
+func (b *Bases) Number(x Linear) int {
+	var hash uint64
+	for _, t := range x.Terms {
+		hash = ir.Mix(hash, uint64(t.key())<<32|uint64(uint32(t.Times)))
+	}
+	for _, known := range b.byHash[hash] {
+		if known.SameTerms(x) {
+			return known.number
+		}
+	}
+	if b.byHash == nil {
+		b.byHash = map[uint64][]numberedTerms{}
+	}
+	b.byHash[hash] = append(b.byHash[hash], numberedTerms{x, b.count})
+	b.count++
+	return b.count - 1
+}
 
 // Emit writes code that computes x as an i32. counter gives each loop's counter, and may be nil if x has none.
 func (x Linear) Emit(c ir.Cursor, counter func(*ir.Loop) *ir.Value) *ir.Value {

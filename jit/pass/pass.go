@@ -29,7 +29,9 @@ type Context struct {
 	Refuted map[Assumption]bool
 	// Untidy is set by a pass that leaves work for the scalar passes. They are not repeated without it.
 	Untidy bool
-	Stats  Stats
+	// Unrolled says that trips have been copied, so that many addresses differ by constants.
+	Unrolled bool
+	Stats    Stats
 }
 
 // Stats counts what the passes have done.

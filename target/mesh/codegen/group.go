@@ -31,9 +31,9 @@ type group struct {
 	found    translation
 }
 
-// displacement is how far an access lies from the base that splitAddend finds.
+// displacement is how far an access lies from the base that SplitAddend finds.
 func displacement(v *ir.Value) int64 {
-	_, addend := splitAddend(v.Args[0])
+	_, addend := v.Args[0].SplitAddend()
 	return int64(addend) + int64(v.Imm)
 }
 
@@ -51,10 +51,10 @@ func (g *group) with(v *ir.Value) (group, bool) {
 	if displacement(v) < displacement(g.lowest) {
 		larger.lowest = v
 	}
-	_, lowestAddend := splitAddend(larger.lowest.Args[0])
+	_, lowestAddend := larger.lowest.Args[0].SplitAddend()
 	for _, member := range larger.members {
 		// An operand below the lowest access's could wrap where that does not.
-		_, addend := splitAddend(member.Args[0])
+		_, addend := member.Args[0].SplitAddend()
 		end := displacement(member) + int64(member.Op.Info().Width) - displacement(larger.lowest)
 		if addend < lowestAddend || end > tilert.LineBytes {
 			return larger, false
@@ -94,9 +94,9 @@ func (l *lowerer) findGroups(b *ir.Block) {
 }
 
 func (l *lowerer) joinGroup(open []*group, v *ir.Value) bool {
-	base, _ := splitAddend(v.Args[0])
+	base, _ := v.Args[0].SplitAddend()
 	for _, g := range open {
-		if other, _ := splitAddend(g.lowest.Args[0]); other != base {
+		if other, _ := g.lowest.Args[0].SplitAddend(); other != base {
 			continue
 		}
 		if larger, ok := g.with(v); ok {

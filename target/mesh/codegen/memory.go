@@ -75,14 +75,6 @@ func (l *lowerer) fixedAddress(at uint64) address {
 	return address{base: l.regs.word(at)}
 }
 
-// splitAddend takes a constant out of an address operand.
-func splitAddend(v *ir.Value) (base *ir.Value, addend int32) {
-	if v.Is(op.I32Add) && v.Args[1].Kind == ir.Const {
-		return v.Args[0], int32(v.Args[1].Imm)
-	}
-	return v, 0
-}
-
 func (l *lowerer) linearAddress(v *ir.Value) address {
 	switch base := v.Args[0]; {
 	case base.Kind == ir.Const:
@@ -96,7 +88,7 @@ func (l *lowerer) linearAddress(v *ir.Value) address {
 
 // splitAddress is linearAddress for an access that does not need its operand computed unless it misses.
 func (l *lowerer) splitAddress(v *ir.Value) address {
-	base, addend := splitAddend(v.Args[0])
+	base, addend := v.Args[0].SplitAddend()
 	return address{l.name(base), addend, int32(v.Imm), alignment(v)}
 }
 
