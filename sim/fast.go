@@ -8,7 +8,7 @@ package sim
 // A stop shows the whole machine as of one cycle, so no part may get ahead of the next stop. Tile 0, the lead, is
 // the one that stops, and it runs first, until it blocks. Then the part that it waits for runs until it has woken the
 // lead, and so on down the chain: all that work comes before the lead's next instruction in any order. Everything
-// else is left behind, and catches up when the DRAM is needed or the run ends.
+// else is left behind, and catches up when the DRAM is needed or the control processor could see it.
 
 type fastEngine struct {
 	*Sim

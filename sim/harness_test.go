@@ -94,7 +94,7 @@ func (r *rig) checkSums() {
 	}
 }
 
-func (r *rig) reg(n int) uint64 { return r.Reg(0, mesh.R0+mesh.Reg(n)) }
+func (r *rig) r1() uint64 { return r.Reg(0, mesh.R0+1) }
 
 // onBothEngines runs a test on each engine.
 func onBothEngines(t *testing.T, test func(t *testing.T, o Options)) {

@@ -6,7 +6,8 @@
 // that has yet to supply a time. These rules are written once, and hold in whatever order parts are run.
 //
 // The reference engine (reference.go) runs every part one cycle at a time. The fast engine (fast.go) runs each as
-// far ahead as it safely can, and translates hot tile code to host code.
+// far ahead as it safely can, and translates hot tile code to host code: regions for one tile by itself (region.go),
+// and gangs for tiles that exchange words (gang.go).
 package sim
 
 import (
@@ -104,7 +105,8 @@ type Stop struct {
 const Forever = math.MaxUint64
 
 // Run simulates until something stops the machine or Cycles reaches limit. The other parts finish the cycle in
-// which one stops, and go on from there in the next run.
+// which one stops, and go on from there in the next run. The fast engine may pass the limit by a block or by one trip
+// of a loop. Stopping at a limit changes no cycle.
 func (s *Sim) Run(limit uint64) Stop {
 	if len(s.stops) == 0 {
 		s.limit = max(s.now, int64(min(limit, never-1)))
@@ -203,7 +205,8 @@ func (s *Sim) SetVector(tile int, r mesh.Reg, value op.Vector) {
 	s.tile(tile).vectors[r-mesh.V0] = value
 }
 
-// Memory is a tile's data memory itself, valid for the machine's life.
+// Memory is a tile's data memory itself. Tile 0's can be kept. Ask for another's anew after each run, since the fast
+// engine brings other tiles up to date only when they are looked at.
 func (s *Sim) Memory(tile int) []byte {
 	t := s.tile(tile)
 	t.allocate()

@@ -40,7 +40,7 @@ func TestResults(t *testing.T) {
 		} {
 			r := newRig(t, mesh.DefaultMachine(), o, source+"| halt 0")
 			r.run(Halted)
-			equal(t, source, r.reg(1), want)
+			equal(t, source, r.r1(), want)
 		}
 	})
 }
@@ -56,7 +56,7 @@ func TestMulticast(t *testing.T) {
 			beside: west->tile | tile->west, stop
 			below: north->tile | tile->north, stop`)
 		r.run(Halted)
-		equal(t, "sum", r.reg(1), 121)
+		equal(t, "sum", r.r1(), 121)
 		words := map[string]uint64{}
 		for _, l := range r.Counters().Links {
 			if l.X == 0 && l.Y == 0 {
@@ -86,7 +86,7 @@ func TestDataLivesInTileMemory(t *testing.T) {
 		equal(t, "tile memory", r.Memory(0)[0], 42)
 		segment[124] = 99
 		r.run(Halted)
-		equal(t, "the stale copy", r.reg(1), 1<<56|42)
+		equal(t, "the stale copy", r.r1(), 1<<56|42)
 		equal(t, "DRAM before its port serves the put", word(), 1<<56|99)
 		r.run(Halted)
 		equal(t, "DRAM after the put", word(), 1<<56|42)
@@ -238,11 +238,11 @@ func TestPatchAndProbe(t *testing.T) {
 		r.Probe(r.labels["guarded"], 70)
 		r.run(Halted)
 		first := r.Cycles()
-		equal(t, "sum", r.reg(1), 1000)
+		equal(t, "sum", r.r1(), 1000)
 		r.must(r.Patch(r.labels["stub"], mesh.Instr{Kind: mesh.Jump, Imm: r.labels["two"]}))
 		r.Start(0, 0)
 		r.run(Halted)
-		equal(t, "sum after the patch", r.reg(1), 2000)
+		equal(t, "sum after the patch", r.r1(), 2000)
 		equal(t, "cycles, with the block fetched again", r.Cycles(), 2*first)
 		equal(t, "probes", [3]uint64{r.Probed(1), r.Probed(70), r.Probed(2)}, [3]uint64{4000, 2000, 0})
 	})

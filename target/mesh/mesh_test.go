@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -41,6 +42,21 @@ func TestEveryFieldHasADefaultAndARange(t *testing.T) {
 	m := DefaultMachine()
 	m.CodeBlock = 12
 	wantError(t, m.Validate(), "code-block is 12, but must be a power of two")
+}
+
+func TestManualHasEveryKeyAndAnExampleThatAssembles(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/machine.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for field := range reflect.TypeFor[Machine]().Fields() {
+		if key := "`" + field.Tag.Get("toml") + "`"; !strings.Contains(string(manual), key) {
+			t.Errorf("the manual lacks %s", key)
+		}
+	}
+	if a := mustAssemble(t, strings.Split(string(manual), "```")[1], AsmOptions{}); len(a.Switch) == 0 {
+		t.Error("the example has no switch code")
+	}
 }
 
 func TestAssemble(t *testing.T) {
