@@ -41,7 +41,7 @@ type candidate struct {
 	saving  float32
 }
 
-// Pin gives a pinned window to the outermost loop of each nest that makes no call and gains by it.
+// Pin gives a pinned window to the outermost loop of each nest that gains by it.
 func Pin(c *pass.Context, f *ir.Func) {
 	if c.Machine == nil {
 		return
@@ -56,34 +56,52 @@ func Pin(c *pass.Context, f *ir.Func) {
 		if shape == nil {
 			continue
 		}
-		chosen, window, gain := chooseWindow(findCandidates(a, shape, int64(layout.MaxPinned)), int64(layout.MaxPinned))
+		calls, openings, ok := findCalls(shape)
+		if !ok {
+			continue
+		}
+		chosen, window, gain := chooseWindow(findCandidates(a, shape, int64(layout.MaxPinned)), int64(layout.MaxPinned), openings)
 		if gain <= 0 {
 			continue
 		}
 		if checkpoint := c.Checkpoint(a.Forest, l); c.MayAssume(checkpoint, ir.ArraysInBounds) {
 			taken, c.Untidy = l, true
-			unchecked := pin(c, a, checkpoint, chosen, window, layout.DataEnd)
+			unchecked := pin(c, a, checkpoint, calls, chosen, window, layout.DataEnd)
 			c.Logf("%v pins %d bytes at %#x for %d accesses, %d of them unchecked", c.Name(l), window.Bytes(), window.Low, len(chosen), unchecked)
 		}
 	}
 }
 
-// findCandidates gives none if the loop has anything that could close the window.
-func findCandidates(a *loop.Analysis, shape *loop.Shape, most int64) (all []candidate) {
+// findCalls lists a loop's calls. Each may close the window, so it also counts how often that is opened for each
+// entry to the loop. It is not ok if it has direct buffers inside, or too few accesses to pay for that.
+func findCalls(shape *loop.Shape) (calls []*ir.Value, openings float32, ok bool) {
+	var accesses float32
+	openings = 1
 	for _, b := range shape.Blocks {
 		for _, v := range b.Values {
-			if v.Kind.IsCall() || v.Kind == ir.Intrinsic || v.Kind == ir.RawLoad || v.Kind == ir.RawStore {
-				return nil
+			switch {
+			case v.Kind == ir.Intrinsic || v.Kind == ir.RawLoad || v.Kind == ir.RawStore:
+				return nil, 0, false
+			case v.Kind == ir.Load || v.Kind == ir.Store:
+				accesses += perEntry(shape, b)
+			case v.Kind.IsCall():
+				calls, openings = append(calls, v), openings+perEntry(shape, b)
 			}
 		}
 	}
+	return calls, openings, accesses*uncheckedSaving > openings*pinCycles
+}
+
+func perEntry(shape *loop.Shape, b *ir.Block) float32 { return b.Freq / max(shape.Preheader.Freq, 1e-9) }
+
+func findCandidates(a *loop.Analysis, shape *loop.Shape, most int64) (all []candidate) {
 	for _, b := range shape.Blocks {
 		for _, v := range b.Values {
 			if v.Kind != ir.Load && v.Kind != ir.Store {
 				continue
 			}
 			if c, ok := examine(a, shape.Loop, v); ok && c.Low >= 0 && c.Bytes() <= most/2 {
-				c.saving *= b.Freq / max(shape.Preheader.Freq, 1e-9)
+				c.saving *= perEntry(shape, b)
 				all = append(all, c)
 			}
 		}
@@ -158,7 +176,7 @@ func bound(a *loop.Analysis, l *ir.Loop, v *ir.Value) (symbols loop.Linear, reac
 }
 
 // chooseWindow finds the whole lines that gain most for each entry to the loop, and the accesses in them.
-func chooseWindow(all []candidate, most int64) (chosen []candidate, window footprint.Span, gain float32) {
+func chooseWindow(all []candidate, most int64, openings float32) (chosen []candidate, window footprint.Span, gain float32) {
 	slices.SortStableFunc(all, func(x, y candidate) int { return cmp.Compare(x.Low, y.Low) })
 	for i, first := range all {
 		if i > 0 && first.Low/tilert.LineBytes == all[i-1].Low/tilert.LineBytes {
@@ -170,7 +188,7 @@ func chooseWindow(all []candidate, most int64) (chosen []candidate, window footp
 				break
 			}
 			saving += c.saving
-			if net := saving - float32(pinCycles+lines.Bytes()/tilert.LineBytes*pinLineCycles); net > gain {
+			if net := saving - openings*float32(pinCycles+lines.Bytes()/tilert.LineBytes*pinLineCycles); net > gain {
 				chosen, window, gain = all[i:i+j+1], lines, net
 			}
 		}
@@ -179,7 +197,7 @@ func chooseWindow(all []candidate, most int64) (chosen []candidate, window footp
 }
 
 // pin opens the window before the loop, and sends accesses to it. It counts those that need no check.
-func pin(c *pass.Context, a *loop.Analysis, checkpoint *ir.Value, chosen []candidate, window footprint.Span, end int32) (unchecked int) {
+func pin(c *pass.Context, a *loop.Analysis, checkpoint *ir.Value, calls []*ir.Value, chosen []candidate, window footprint.Span, end int32) (unchecked int) {
 	at, mayGuess := ir.Before(checkpoint), c.MayAssume(checkpoint, ir.InWindow)
 	c.Assume(checkpoint, at.Op(op.I32GeU, at.Add(ir.MemorySize, op.I32), at.I32((window.High-1)>>16+1)), ir.ArraysInBounds)
 
@@ -209,8 +227,15 @@ func pin(c *pass.Context, a *loop.Analysis, checkpoint *ir.Value, chosen []candi
 		}
 	}
 	c.Assume(checkpoint, inWindow, ir.InWindow)
-	at = ir.Before(checkpoint.Block.Terminator())
-	at.Add(ir.Intrinsic, op.None, at.I32(window.Low), at.I32(window.Bytes()), at.I32(written)).Index = uint32(tilert.Pin)
+	open := func(before *ir.Value) {
+		at := ir.Before(before)
+		at.Add(ir.Intrinsic, op.None, at.I32(window.Low), at.I32(window.Bytes()), at.I32(written)).Index = uint32(tilert.Pin)
+	}
+	open(checkpoint.Block.Terminator())
+	for _, call := range calls {
+		after := call.Block.Values[slices.Index(call.Block.Values, call)+1:]
+		open(after[slices.IndexFunc(after, func(v *ir.Value) bool { return v.Kind != ir.Result })])
+	}
 	makeRaw(a.Writer(), raw, nil)
 	return len(raw)
 }
