@@ -10,6 +10,7 @@ import (
 	"github.com/rawvm/rawvm/jit/buffer"
 	"github.com/rawvm/rawvm/jit/induction"
 	"github.com/rawvm/rawvm/jit/loop"
+	"github.com/rawvm/rawvm/jit/parallel"
 	"github.com/rawvm/rawvm/jit/pass"
 	"github.com/rawvm/rawvm/jit/reuse"
 	"github.com/rawvm/rawvm/jit/unroll"
@@ -49,6 +50,8 @@ var pipeline = slices.Concat(scalar, []step{
 
 	// Direct buffers.
 	{name: "tidy"},
+	{name: "parallel", run: parallel.Spread, enabled: func(s *Settings) bool { return s.ParallelLoops && s.DirectBuffers }},
+	{name: "tidy"},
 	{name: "buffers", run: buffer.Stream, enabled: func(s *Settings) bool { return s.DirectBuffers }},
 	{name: "tidy"},
 
@@ -73,12 +76,15 @@ var pipeline = slices.Concat(scalar, []step{
 	{name: "layout", run: plain(opt.Layout)},
 })
 
+// apply runs the step on a region and its kernels.
 func (p *step) apply(settings *Settings, c *pass.Context, f *ir.Func) (ran bool) {
 	switch {
 	case p.enabled != nil && !p.enabled(settings):
 		return false
 	case p.run != nil:
-		p.run(c, f)
+		for _, f := range append([]*ir.Func{f}, c.Kernels...) {
+			p.run(c, f)
+		}
 	case c.Untidy:
 		c.Untidy = false
 		for _, again := range scalar {
@@ -129,7 +135,9 @@ func (c *Compiler) runWith(settings *Settings, r *Region) (target.Code, error) {
 	}
 	for _, p := range pipeline {
 		if err == nil && p.apply(settings, context, f) {
-			err = c.inspect(r, p.name, f)
+			for _, f := range append([]*ir.Func{f}, context.Kernels...) {
+				err = errors.Join(err, c.inspect(r, p.name, f))
+			}
 		}
 	}
 	if err != nil {

@@ -33,6 +33,7 @@ type Settings struct {
 	Pin           bool `toml:"pin" json:"pin" comment:"keep the top of the shadow stack or a small hot table in tile memory"`
 	MergeChecks   bool `toml:"merge-checks" json:"merge-checks" comment:"let neighbouring accesses share a check of the software cache"`
 	BulkDMA       bool `toml:"bulk-dma" json:"bulk-dma" comment:"do long memory.copy and memory.fill by DMA"`
+	ParallelLoops bool `toml:"parallel-loops" json:"parallel-loops" comment:"spread the trips of loops over tiles"`
 	Partition     bool `toml:"partition" json:"partition" comment:"spread the operations of large blocks over tiles"`
 }
 
@@ -42,8 +43,8 @@ func DefaultSettings() Settings {
 	return Settings{
 		CallThreshold: 200, LoopThreshold: 200, FailureLimit: 50, DeoptLimit: 6, MaxRegion: 1 << 18, InlineSize: 120,
 		Speculate: true, Values: true, Thread: true, Inline: true, Devirtualize: true,
-		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true,
 		Unroll: true, Peel: true, Reuse: true, Induction: true,
+		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true, ParallelLoops: true,
 		DirectBuffers: true, Pin: true, MergeChecks: true, BulkDMA: true,
 	}
 }

@@ -109,7 +109,8 @@ func (in *Instance) count() *Stats {
 	compiler := in.compiler.Stats()
 	s.JIT = JITStats{
 		Regions: compiler.Regions, OSREntries: compiler.OSREntries, Deopts: compiler.Deopts, Bailouts: compiler.Bailouts,
-		InlinedCalls: compiler.InlinedCalls, IfConversions: compiler.IfConversions, CompileSeconds: compiler.CompileSeconds,
+		InlinedCalls: compiler.InlinedCalls, IfConversions: compiler.IfConversions, ParallelLoops: compiler.ParallelLoops,
+		CompileSeconds: compiler.CompileSeconds,
 	}
 	if in.mesh == nil {
 		return s

@@ -44,7 +44,11 @@ const (
 	Call        // (arguments...): function Index
 	CallIndexed // (arguments..., function): a function of this instance, by its i64 index
 	Request     // (arguments...): the driver serves Call.Request
-	Result      // (call): result Imm; results directly follow their call, and unused ones may be missing
+	// Fork (tiles, arguments...) runs Call.Kernel on the first so many tiles of the mesh, at most Imm. Its
+	// parameters are the tile's number and the operands. The results are those of tile 0; each other tile sends
+	// its own, or one word if there are none, to an intrinsic that must follow.
+	Fork
+	Result // (call): result Imm; results directly follow their call, and unused ones may be missing
 
 	Guard // (condition, snapshot values...): leaves for the interpreter unless (condition != 0) == (Imm != 0)
 
@@ -115,7 +119,7 @@ type Value struct {
 	Args         []*Value
 	Block        *Block
 	Pos          Pos
-	Call         *CallInfo  // for Call, CallIndexed and Request
+	Call         *CallInfo  // for Call, CallIndexed, Request and Fork
 	Snapshot     *Snapshot  // for Guard, Checkpoint and Leave
 	Seen         *Addresses // for a Load or Store that the interpreter was watched executing
 	Window       *Window    // for a Load or Store that is expected there
@@ -153,6 +157,7 @@ func (v *Value) SnapshotValues() []*Value {
 type CallInfo struct {
 	Results []op.Type
 	Request state.Request
+	Kernel  *Func
 }
 
 // Pos is a place in the guest: a bytecode pc in a function, inlined at Caller if that is not nil.

@@ -71,6 +71,7 @@ var kinds = [numKinds]kindInfo{
 	Call:        {name: "call", args: variadic, index: "func", Effects: callEffects},
 	CallIndexed: {name: "call.indexed", args: variadic, Effects: callEffects},
 	Request:     {name: "request", args: variadic, Effects: callEffects},
+	Fork:        {name: "fork", args: variadic, imm: "most", Effects: Effects{Reads: Bytes, Writes: Bytes, Flags: Calls}},
 	Result:      {name: "result", args: 1, imm: "n", Effects: Effects{Flags: Pinned}},
 
 	Guard: {name: "guard", args: variadic, imm: "want", Effects: Effects{Reads: AllState, Flags: Leaves}},

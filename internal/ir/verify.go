@@ -244,6 +244,8 @@ func (c *verifier) signature(v *Value, got []op.Type) (args []op.Type, result op
 		return nil, op.I64
 	case CallIndexed, TailJump:
 		return append(slices.Clone(got[:max(len(got)-1, 0)]), op.I64), op.None
+	case Intrinsic:
+		return got, v.Type
 	case Result:
 		return got, v.Args[0].Call.Results[v.Imm]
 	case Guard:

@@ -26,7 +26,8 @@ type array struct {
 	base, first        loop.Linear
 	stride             int64
 	rows, width, pitch int64
-	read, written      bool
+	// read says that a trip may load what it has not stored itself.
+	read, written bool
 	// overwritten says that every trip that gets to its end writes all its bytes.
 	overwritten bool
 	// slack is how far below first an access's operand may lie, before its offset is added.
@@ -68,7 +69,7 @@ func findArrays(a *loop.Analysis, l *ir.Loop, accesses []*footprint.Access, trip
 			arrays = append(arrays, g)
 		}
 		g.accesses, g.spans = append(g.accesses, access), footprint.Merge(append(g.spans, access.Spans...))
-		g.written, g.read = g.written || access.Value.Kind == ir.Store, g.read || access.Value.Kind == ir.Load
+		g.written, g.read = g.written || access.Value.Kind == ir.Store, g.read || access.Exposed
 	}
 	for _, g := range arrays {
 		g.measure(a, l)

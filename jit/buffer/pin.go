@@ -92,7 +92,9 @@ func findCalls(shape *loop.Shape) (calls []*ir.Value, openings float32, ok bool)
 	return calls, openings, accesses*uncheckedSaving > openings*pinCycles
 }
 
-func perEntry(shape *loop.Shape, b *ir.Block) float32 { return b.Freq / max(shape.Preheader.Freq, 1e-9) }
+func perEntry(shape *loop.Shape, b *ir.Block) float32 {
+	return b.Freq / max(shape.Preheader.Freq, 1e-9)
+}
 
 func findCandidates(a *loop.Analysis, shape *loop.Shape, most int64) (all []candidate) {
 	for _, b := range shape.Blocks {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/rawvm/rawvm/internal/ir"
-	"github.com/rawvm/rawvm/jit/footprint"
 	"github.com/rawvm/rawvm/jit/loop"
 	"github.com/rawvm/rawvm/target/mesh"
 	"github.com/rawvm/rawvm/target/mesh/tilert"
@@ -15,7 +14,7 @@ import (
 // The cost model, in cycles.
 const (
 	// checkCycles is what a check of the cache costs, on average over those that share one, and missCycles a miss.
-	checkCycles, missCycles = 4, 115
+	checkCycles, missCycles = 4, 150
 	// entryCycles is for the guards, for emptying the cache and for refilling a little of it.
 	entryCycles = 900
 	// stepCycles is the bookkeeping of a step, and transferCycles that of each of its transfers.
@@ -24,84 +23,53 @@ const (
 	roundTrip = 16
 
 	maxArrays, maxStep, maxLap = 24, 1024, 32
-	// maxTrips keeps the products of trips and strides far from overflow.
-	maxTrips = 1 << 30
+	// streamBudget is how far to follow a trip. A longer one would hardly fit in the buffers.
+	streamBudget = 150_000
 )
 
 // A plan streams a loop in steps of some trips. Each moving array's buffer has room for lap steps, through which
 // it advances before it starts again from the front.
 type plan struct {
-	*footprint.Footprint
-	machine  *mesh.Machine
-	layout   *tilert.Layout
-	analysis *loop.Analysis
-	writer   *loop.Writer
-	shape    *loop.Shape
-	count    *loop.Count
-	// trips is exact if constant is set, and otherwise what the profile suggests.
-	trips    int64
-	constant bool
-	arrays   []*array
+	*Nest
+	machine *mesh.Machine
+	layout  *tilert.Layout
+	// share is nil unless the loop is in a kernel.
+	share *Share
 
 	step, lap int64
 	// cycles is the estimate for the whole loop, and cached the same through the cache.
 	cycles, cached int64
 }
 
-func newPlan(m *mesh.Machine, layout *tilert.Layout, a *loop.Analysis, l *ir.Loop) (*plan, error) {
-	p := &plan{machine: m, layout: layout, analysis: a, writer: a.Writer(), shape: a.Shape(l), count: a.Counted(l)}
-	if p.count == nil {
-		return nil, errors.New("its trips cannot be counted")
-	}
-	exact, constant := a.ConstantTrips(l)
-	if p.trips, p.constant = exact, constant; !constant {
-		p.trips = int64(min(l.Header.Freq/max(p.shape.Preheader.Freq, 1e-9), 1<<20)) + 1
-	}
-	if err := p.glance(); err != nil {
+func newPlan(m *mesh.Machine, layout *tilert.Layout, a *loop.Analysis, l *ir.Loop, share *Share) (*plan, error) {
+	n, err := NewNest(a, l)
+	if err != nil {
 		return nil, err
 	}
-	var err error
-	if p.Footprint, err = footprint.Of(a, l); err != nil {
+	if share != nil && l.Depth == 1 && !n.constant {
+		n.Trips, n.bounded = share.Trips, share.Bounded
+	}
+	if n.accesses == 0 {
+		return nil, errors.New("it makes no access")
+	}
+	if share == nil && l.IsInnermost() && n.Trips*n.accesses*checkCycles < entryCycles/2 {
+		return nil, fmt.Errorf("it has only about %d trips", n.Trips)
+	}
+	if err := n.Survey(streamBudget); err != nil {
 		return nil, err
 	}
-	if p.arrays = findArrays(a, l, p.Accesses, exact); len(p.arrays) > maxArrays {
+	p := &plan{Nest: n, machine: m, layout: layout, share: share}
+	if len(p.arrays) > maxArrays {
 		return nil, fmt.Errorf("it touches %d arrays", len(p.arrays))
 	}
 	if p.MayStop && p.pendingParts() > tilert.MaxPending {
 		return nil, errors.New("it may stop midway, with too many parts of arrays written")
 	}
-	p.cached = p.trips*(p.Work+p.Checks*checkCycles) + p.misses()*missCycles
+	p.cached = p.Trips*(p.Work+p.Checks*checkCycles) + p.misses()*missCycles
 	if !p.chooseSteps() {
 		return nil, fmt.Errorf("a few trips do not fit in %d bytes", p.room())
 	}
-	if p.cycles >= p.cached {
-		return nil, fmt.Errorf("%d trips would take about %d cycles, against %d", p.trips, p.cycles, p.cached)
-	}
 	return p, nil
-}
-
-// glance rules a loop out before any time is spent on it.
-func (p *plan) glance() error {
-	accesses := int64(0)
-	for _, b := range p.shape.Blocks {
-		for _, v := range b.Values {
-			switch {
-			case v.Kind == ir.Load || v.Kind == ir.Store:
-				accesses++
-			case (v.Kind == ir.GlobalGet || v.Kind == ir.GlobalSet) && v.Index >= tilert.MaxPinnedGlobals:
-				return errors.New("it uses a global that is not pinned")
-			}
-		}
-	}
-	switch {
-	case accesses == 0:
-		return errors.New("it makes no access")
-	case p.trips > maxTrips:
-		return errors.New("it has too many trips")
-	case p.shape.Loop.IsInnermost() && p.trips*accesses*checkCycles < entryCycles/2:
-		return fmt.Errorf("it has only about %d trips", p.trips)
-	}
-	return nil
 }
 
 func (p *plan) room() int64 { return int64(p.layout.DataEnd - p.layout.DataStart) }
@@ -111,7 +79,7 @@ func (p *plan) misses() int64 {
 	lines := int64(0)
 	for _, g := range p.arrays {
 		perTrip := g.width/tilert.LineBytes + 1
-		lines += g.rows * min(g.window(p.trips)/tilert.LineBytes+1, p.trips*perTrip)
+		lines += g.rows * min(g.window(p.Trips)/tilert.LineBytes+1, p.Trips*perTrip)
 	}
 	if lines*tilert.LineBytes < p.room()/4 {
 		return lines / 2
@@ -142,7 +110,7 @@ func (p *plan) moves() bool {
 func (p *plan) chooseSteps() bool {
 	best := *p
 	best.cycles = 0
-	for step := int64(1); step <= min(maxStep, p.trips); step += max(1, step/8) {
+	for step := int64(1); step <= min(maxStep, p.Trips); step += max(1, step/8) {
 		p.step = step
 		if !p.chooseLap() {
 			break
@@ -173,8 +141,8 @@ func (p *plan) chooseLap() bool {
 		least = max(least, steps)
 	}
 	most := max(least, maxLap)
-	if p.constant {
-		all := (p.trips + p.step - 1) / p.step
+	if p.bounded {
+		all := (p.Trips + p.step - 1) / p.step
 		least, most = min(least, all), min(most, all)
 	}
 	for p.lap = most; p.lap >= least; p.lap-- {
@@ -186,7 +154,7 @@ func (p *plan) chooseLap() bool {
 }
 
 // wraps reports whether the buffers may have to start again from the front.
-func (p *plan) wraps() bool { return !p.constant || p.lap*p.step < p.trips }
+func (p *plan) wraps() bool { return !p.bounded || p.lap*p.step < p.Trips }
 
 func (p *plan) layOut() (fits bool) {
 	next := int64(p.layout.DataStart)
@@ -223,7 +191,7 @@ func (p *plan) estimate() {
 	if eachLap > 0 {
 		eachLap += 2 * latency
 	}
-	steps := (p.trips + p.step - 1) / p.step
+	steps := (p.Trips + p.step - 1) / p.step
 	// The tile waits while it starts all but the last few of a step's transfers.
 	outstanding := int64(p.machine.DMAOutstanding)
 	moving := max(wordsIn, wordsOut, transfers*latency/outstanding)
@@ -232,5 +200,5 @@ func (p *plan) estimate() {
 	if !p.moves() {
 		step = p.step * p.Work
 	}
-	p.cycles = entryCycles + 2*latency + once + steps*(step-p.step*p.Work) + p.trips*p.Work + (steps-1)/p.lap*eachLap
+	p.cycles = entryCycles + 2*latency + once + steps*(step-p.step*p.Work) + p.Trips*p.Work + (steps-1)/p.lap*eachLap
 }

@@ -76,7 +76,7 @@ func (r *rewriter) intrinsic(which tilert.Intrinsic, args ...*ir.Value) {
 func (r *rewriter) stageAt(first, slot *ir.Value) stage {
 	at := r.at()
 	step := at.I32(r.step)
-	if r.step == 1 || r.constant && r.trips%r.step == 0 {
+	if r.step == 1 || r.constant && r.Trips%r.step == 0 {
 		return stage{first, slot, step}
 	}
 	left := at.Op(op.I32Sub, r.total, first)
@@ -85,7 +85,7 @@ func (r *rewriter) stageAt(first, slot *ir.Value) stage {
 
 // rewrite carries the plan out, and gives the headers of the loops that it adds.
 func (p *plan) rewrite() []*ir.Block {
-	shape, header := p.shape, p.shape.Loop.Header
+	shape, header := p.Shape, p.Shape.Loop.Header
 	// The forms of addresses must be read before the loop changes.
 	within := map[*footprint.Access]loop.Linear{}
 	for _, g := range p.arrays {
@@ -96,10 +96,10 @@ func (p *plan) rewrite() []*ir.Block {
 	r := &rewriter{plan: p, f: header.Func, pos: shape.Latch.Terminator().Pos, firsts: map[*array]*ir.Value{}}
 	r.settleAtSideExits()
 	r.block = shape.Preheader
-	trips, _ := p.emitTrips(r.at())
+	trips, _ := p.EmitTrips(r.at())
 	r.total = r.at().Op(op.I32WrapI64, trips)
 	for _, g := range p.arrays {
-		r.firsts[g] = g.first.Emit(r.at(), p.outerCounter(r.at()))
+		r.firsts[g] = g.first.Emit(r.at(), p.OuterCounter(r.at()))
 	}
 	p.Prune(shape)
 	// A guard that a later pass put there would leave without writing the buffers back.
@@ -116,7 +116,9 @@ func (p *plan) rewrite() []*ir.Block {
 
 	zero := r.at().I32(0)
 	now := r.stageAt(zero, zero)
-	r.intrinsic(tilert.Borrow)
+	if p.share == nil {
+		r.intrinsic(tilert.Borrow)
+	}
 	r.moveAll(tilert.Get, whole, now, p.fetches)
 	if p.moves() {
 		now = r.stripMine(now, entry, tail)
@@ -126,7 +128,12 @@ func (p *plan) rewrite() []*ir.Block {
 		r.goTo(entry)
 		r.block = tail
 	}
-	r.moveAll(tilert.Put, whole, now, func(g *array) bool { return g.written && g.stride == 0 })
+	putStaying := func() { r.moveAll(tilert.Put, whole, now, func(g *array) bool { return g.written && g.stride == 0 }) }
+	if p.share != nil && shape.Loop.Depth == 1 {
+		r.when(p.share.IsLast, 0.5, putStaying)
+	} else {
+		putStaying()
+	}
 	if p.MayStop {
 		r.store(op.I64Store, tilert.PendingBytes, r.at().I64(0))
 	}
@@ -139,9 +146,9 @@ func (p *plan) rewrite() []*ir.Block {
 // settleAtSideExits writes the buffers back on each other edge that leaves the loop. Guards and traps get the
 // same from the runtime.
 func (r *rewriter) settleAtSideExits() {
-	for _, b := range r.shape.SideExits {
+	for _, b := range r.Shape.SideExits {
 		for _, succ := range b.Succs {
-			if !r.analysis.Forest.Contains(r.shape.Loop, succ) {
+			if !r.analysis.Forest.Contains(r.Shape.Loop, succ) {
 				r.block = succ.SplitEdge(succ.PredIndex(b))
 				r.intrinsic(tilert.Settle)
 			}
@@ -151,8 +158,8 @@ func (r *rewriter) settleAtSideExits() {
 
 // stripMine puts a loop of steps around the loop, which goes from entry to tail. It gives the step that is running.
 func (r *rewriter) stripMine(first stage, entry, tail *ir.Block) stage {
-	shape, header := r.shape, r.shape.Loop.Header
-	steps := float32((r.trips + r.step - 1) / r.step)
+	shape, header := r.Shape, r.Shape.Loop.Header
+	steps := float32((r.Trips + r.step - 1) / r.step)
 	head, again := r.newBlock(r.block.Freq*steps), min(1-1/steps, 0.999)
 	r.headers = append(r.headers, head)
 	r.goTo(head)
@@ -206,8 +213,8 @@ func (r *rewriter) stripMine(first stage, entry, tail *ir.Block) stage {
 
 // endAfter makes the loop end after a step's trips.
 func (r *rewriter) endAfter(now stage) {
-	latch := r.shape.Latch
-	if latch.Succs[0] != r.shape.Loop.Header {
+	latch := r.Shape.Latch
+	if latch.Succs[0] != r.Shape.Loop.Header {
 		latch.SwapSuccs()
 	}
 	latch.Odds[1] = 1 / float32(r.step)
@@ -220,7 +227,7 @@ func (r *rewriter) endAfter(now stage) {
 		stride := int32(moving.stride)
 		cursor := r.writer.Write(at, r.slotOf(now).Times(stride))
 		limit := loop.Opaque(now.slot).Plus(1, formOf(now.trips)).Times(stride)
-		end.Args[0] = at.Op(op.I32Ne, r.shape.Next(cursor), limit.Emit(ir.Before(r.block.Terminator()), nil))
+		end.Args[0] = at.Op(op.I32Ne, r.Shape.Next(cursor), limit.Emit(ir.Before(r.block.Terminator()), nil))
 	}
 }
 
@@ -239,12 +246,12 @@ func (r *rewriter) tripOf(first *ir.Value) loop.Linear {
 	if r.step == 1 && r.moves() {
 		return formOf(first)
 	}
-	return formOf(first).Plus(1, loop.Counter(r.shape.Loop))
+	return formOf(first).Plus(1, loop.Counter(r.Shape.Loop))
 }
 
 // redirect makes each access go to its buffer.
 func (r *rewriter) redirect(within map[*footprint.Access]loop.Linear, now stage) {
-	l := r.shape.Loop
+	l := r.Shape.Loop
 	var accesses []tileAccess
 	for i, g := range r.arrays {
 		for _, access := range g.accesses {

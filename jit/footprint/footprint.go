@@ -49,6 +49,8 @@ type Access struct {
 	Spans []Span
 	// Certain says that it touches every one of those bytes in each trip that gets to its end.
 	Certain bool
+	// Exposed says that it loads some byte that the trip may not have stored before.
+	Exposed bool
 
 	base      int32
 	compactAt int
@@ -69,12 +71,14 @@ type Footprint struct {
 
 var errTooLong = errors.New("a trip is too long to follow")
 
-// Of follows a trip of a loop that has a shape. An error says why that cannot be done.
-func Of(a *loop.Analysis, l *ir.Loop) (*Footprint, error) {
+// Of follows a trip of a loop that has a shape, for at most budget operations, each some tens of nanoseconds.
+// An error says why that cannot be done.
+func Of(a *loop.Analysis, l *ir.Loop, budget int) (*Footprint, error) {
 	if a.Forest.Irreducible {
 		return nil, errors.New("the region has a cycle with several entries")
 	}
 	w := newWalker(a, l)
+	w.budget = budget
 	if w.trip(l); w.err != nil {
 		return nil, w.err
 	}
@@ -122,6 +126,12 @@ func (w *walker) record(s *step, address value, certain bool) {
 	w.Checks++
 	a.Certain = a.Certain && certain && address.isExact()
 	span := Span{address.low + int64(s.Imm), address.high + int64(s.Imm) + int64(s.Op.Info().Width)}
+	switch {
+	case s.Kind == ir.Load:
+		a.Exposed = a.Exposed || !w.stored.has(a.base, span)
+	case certain && address.isExact():
+		w.stored.add(a.base, span)
+	}
 	if n := len(a.Spans); n > 0 && span.Low <= a.Spans[n-1].High && span.High >= a.Spans[n-1].Low {
 		a.Spans[n-1] = Span{min(span.Low, a.Spans[n-1].Low), max(span.High, a.Spans[n-1].High)}
 		return
@@ -129,5 +139,31 @@ func (w *walker) record(s *step, address value, certain bool) {
 	if a.Spans = append(a.Spans, span); len(a.Spans) >= a.compactAt {
 		a.Spans = Merge(a.Spans)
 		a.compactAt = 2*len(a.Spans) + 64
+	}
+}
+
+// A byteSet has a mask for each block of 64 bytes from each base.
+type byteSet map[[2]int64]uint64
+
+func (s byteSet) add(base int32, span Span) {
+	for block, mask := range span.blocks {
+		s[[2]int64{int64(base), block}] |= mask
+	}
+}
+
+func (s byteSet) has(base int32, span Span) bool {
+	for block, mask := range span.blocks {
+		if mask&^s[[2]int64{int64(base), block}] != 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func (s Span) blocks(yield func(block int64, mask uint64) bool) {
+	for low := s.Low; low < s.High; low = (low | 63) + 1 {
+		if bytes := min(s.High, (low|63)+1) - low; !yield(low>>6, ^uint64(0)>>(64-bytes)<<(low&63)) {
+			return
+		}
 	}
 }

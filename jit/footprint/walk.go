@@ -8,12 +8,8 @@ import (
 	"github.com/rawvm/rawvm/jit/loop"
 )
 
-const (
-	// maxSteps bounds the time that one footprint takes, to a few milliseconds.
-	maxSteps = 200_000
-	// maxDoubtfulTrips is how long to follow an inner loop that may already have ended.
-	maxDoubtfulTrips = 256
-)
+// maxDoubtfulTrips is how long to follow an inner loop that may already have ended.
+const maxDoubtfulTrips = 256
 
 // A step is a value that the walker evaluates, or that has an effect. Operands and result are slots.
 type step struct {
@@ -51,8 +47,11 @@ type walker struct {
 	slotOf map[*ir.Value]int32
 	slots  []value
 
-	waiting, steps int
-	err            error
+	// stored is the bytes that the trip has certainly written so far.
+	stored byteSet
+
+	waiting, budget int
+	err             error
 }
 
 func isInteger(t op.Type) bool { return t == op.I32 || t == op.I64 }
@@ -62,7 +61,7 @@ func newWalker(a *loop.Analysis, l *ir.Loop) *walker {
 		Footprint: &Footprint{Reached: map[*ir.Block]bool{}, Decided: map[*ir.Value]bool{}},
 		bases:     bases{forms: []loop.Linear{{}}, sums: map[[3]int32]int32{}},
 		analysis:  a, loop: l, blockOf: map[*ir.Block]*block{}, bodies: map[*ir.Loop][]*block{},
-		slotOf: map[*ir.Value]int32{}, slots: make([]value, 1),
+		slotOf: map[*ir.Value]int32{}, slots: make([]value, 1), stored: byteSet{},
 	}
 	for _, b := range a.Shape(l).Blocks {
 		w.blockOf[b] = &block{Block: b}
@@ -189,7 +188,7 @@ func (w *walker) run(b *block) {
 	b.waiting, b.reached = false, true
 	w.waiting--
 	w.Work += int64(len(b.Values))
-	if w.steps += len(b.steps); w.steps > maxSteps {
+	if w.budget -= len(b.steps); w.budget < 0 {
 		w.err = errTooLong
 	}
 	for i := range b.phis {

@@ -31,16 +31,21 @@ type Context struct {
 	Untidy bool
 	// Unrolled says that trips have been copied, so that many addresses differ by constants.
 	Unrolled bool
-	Stats    Stats
+	// Kernels are the functions that passes have outlined for other tiles. They go through the later passes too.
+	Kernels []*ir.Func
+	Stats   Stats
 }
 
 // Stats counts what the passes have done.
 type Stats struct {
-	IfConversions int
+	IfConversions, ParallelLoops int
 }
 
 // Add adds the counts of another region.
-func (s *Stats) Add(other Stats) { s.IfConversions += other.IfConversions }
+func (s *Stats) Add(other Stats) {
+	s.IfConversions += other.IfConversions
+	s.ParallelLoops += other.ParallelLoops
+}
 
 // Assumption is a kind of guess at a place in the guest.
 type Assumption struct {

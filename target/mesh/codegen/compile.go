@@ -17,6 +17,8 @@ type Target struct {
 	Runtime *tilert.Runtime
 	// Stubs is the address of the first function's stub. Each is one instruction.
 	Stubs int32
+	// Kernels has the code of the functions that the region forks.
+	Kernels map[*ir.Func]*Region
 	// TileBase and SwitchBase are the addresses that the code will have.
 	TileBase, SwitchBase int32
 }

@@ -210,6 +210,9 @@ func (e *emitter) table(index mesh.Reg, cases []int32, b *block) {
 
 func (e *emitter) call(v *ir.Value, m mesh.Instr) {
 	m.Kind, m.Dst = mesh.Call, e.rt.RA
+	if v.Kind == ir.Fork {
+		e.fork(v, m)
+	}
 	if m.A != mesh.NoReg {
 		m.Kind = mesh.CallReg
 	}

@@ -20,7 +20,7 @@ type frame struct {
 func (e *emitter) layOutFrame() error {
 	words := e.result.SpillWords
 	if e.tile.tile != 0 {
-		if e.bytes, e.nearWords = 8*words, words; e.bytes > e.rt.StackEnd-e.rt.Stack {
+		if e.bytes, e.nearWords = 8*words, words; e.bytes > e.rt.StackMiddle-e.rt.Stack {
 			return fmt.Errorf("%w: a worker needs more spill slots than its tile has", target.ErrTooAmbitious)
 		}
 		return nil

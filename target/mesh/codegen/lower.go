@@ -143,6 +143,8 @@ func (l *lowerer) lowerValue(v *ir.Value) {
 	case ir.CallIndexed:
 		last := len(v.Args) - 1
 		l.call(l.Stubs, l.name(v.Args[last]), v.Args[:last], v.Call.Results)
+	case ir.Fork:
+		l.call(l.Kernels[v.Call.Kernel].Entry, none, append([]*ir.Value{v.Args[0]}, v.Args...), v.Call.Results)
 	case ir.Request:
 		l.call(l.Runtime.ExitRequest, none, v.Args, v.Call.Results)
 	case ir.Guard:

@@ -300,6 +300,8 @@ func (l *lowerer) intrinsic(v *ir.Value) {
 		in.Imm, l.borrows = l.Runtime.Borrow, true
 	case tilert.Settle:
 		in.Imm = l.Runtime.Settle
+	case tilert.Join:
+		in.form, in.Kind, in.Imm, in.dst = plain, mesh.Receive, 1, l.name(v)
 	case tilert.Pin:
 		in.Imm = l.Runtime.Pin
 	}

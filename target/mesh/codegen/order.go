@@ -149,7 +149,8 @@ func (c *compiler) timing(in *instr) schedule.Node {
 	}
 	switch {
 	case in.form == plain:
-		node.ReadsPort, node.WritesPort = in.Kind != mesh.Get && in.Kind != mesh.Put, true
+		usesPort := in.Kind != mesh.Get && in.Kind != mesh.Put && in.Kind != mesh.Receive
+		node.ReadsPort, node.WritesPort = usesPort, usesPort
 	case in.form == cachedLoad || in.form == cachedStore:
 		node.Issue += in.cached.cycles(in.Kind)
 	}

@@ -18,6 +18,10 @@ type Region struct {
 	// Workers lists the tiles that it wakes, perhaps more than once.
 	Workers []int
 
+	// Kernels are those that it forks. A kernel's frame stands in for that of its region.
+	Kernels  []*Region
+	IsKernel bool
+
 	Frame Frame
 	// Sites has an entry for each of the lead tile's instructions.
 	Sites []Site
@@ -27,7 +31,13 @@ type Region struct {
 	Checks []int32
 }
 
-func (r *Region) String() string { return mesh.Disassemble(r.Tile, r.Entry, r.Switch, r.SwitchBase) }
+func (r *Region) String() string {
+	listing := mesh.Disassemble(r.Tile, r.Entry, r.Switch, r.SwitchBase)
+	for _, kernel := range r.Kernels {
+		listing += "; a kernel\n" + kernel.String()
+	}
+	return listing
+}
 
 // Frame is the shape of a region's frame. It ends at SP, with the return address in its last word. Spill slots
 // that do not fit in it are on the far stack.

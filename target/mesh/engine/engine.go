@@ -7,6 +7,7 @@ package engine
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -115,6 +116,30 @@ func (e *Engine) exitStub() mesh.Instr {
 
 // Compile generates a region's code and loads it. It must not run while the engine does.
 func (e *Engine) Compile(f *ir.Func, options target.Options) (target.Code, error) {
+	e.target.Kernels = map[*ir.Func]*codegen.Region{}
+	for v := range f.All {
+		if v.Kind != ir.Fork || e.target.Kernels[v.Call.Kernel] != nil {
+			continue
+		}
+		alone := options
+		alone.Partition = false
+		kernel, err := e.load(v.Call.Kernel, alone)
+		if err != nil {
+			return nil, err
+		}
+		if kernel.Frame.FarBytes > 0 {
+			return nil, fmt.Errorf("%w: a kernel needs more spill slots than a tile has", target.ErrTooAmbitious)
+		}
+		kernel.IsKernel, e.target.Kernels[v.Call.Kernel] = true, kernel
+	}
+	region, err := e.load(f, options)
+	if err != nil {
+		return nil, err
+	}
+	return region, nil
+}
+
+func (e *Engine) load(f *ir.Func, options target.Options) (*codegen.Region, error) {
 	e.target.TileBase, e.target.SwitchBase = e.machine.NextTileAddress(), e.machine.NextSwitchAddress()
 	region, err := codegen.Compile(f, &e.target, options)
 	if err == nil {
@@ -130,7 +155,7 @@ func (e *Engine) Compile(f *ir.Func, options target.Options) (target.Code, error
 	for _, address := range region.Checks {
 		e.machine.Probe(address, accessProbe)
 	}
-	if len(region.Workers) > 0 {
+	if len(region.Switch) > 0 {
 		e.stats.PartitionedRegions++
 	}
 	for _, tile := range region.Workers {

@@ -68,7 +68,11 @@ func (e *Engine) Walk(activation int, positions []ir.Pos, limit int) []ir.Pos {
 			break
 		}
 		positions = append(positions, region.Sites[f.site-region.Entry].Pos)
-		f = e.caller(f, region)
+		if f = e.caller(f, region); region.IsKernel {
+			if region = e.regionAt(f.site); region != nil {
+				f = e.caller(f, region)
+			}
+		}
 	}
 	return positions
 }

@@ -68,6 +68,12 @@ func (r *Registers) Convention() Convention {
 	}
 }
 
+// MaxForked is the most operands or results that a fork can have. They must all be words in registers.
+func MaxForked(m *mesh.Machine) int {
+	r := newRegisters(m)
+	return int(r.Convention().wordsEnd-mesh.R0) - 1
+}
+
 // Next is the place of the next value.
 func (c *Convention) Next(t op.Type) Place {
 	next, end := &c.word, c.wordsEnd

@@ -12,4 +12,5 @@ const (
 	Borrow                     // empties the cache, so that direct buffers may use its data area
 	Settle                     // writes back what Pending lists, and waits for every transfer
 	Pin                        // (address, bytes, written): makes whole lines the pinned window
+	Join                       // (tile): the next word that the tile sends at the end of an ir.Fork
 )

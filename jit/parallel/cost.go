@@ -1,0 +1,46 @@
+package parallel
+
+import (
+	"github.com/rawvm/rawvm/jit/buffer"
+	"github.com/rawvm/rawvm/target/mesh"
+)
+
+// The cost model, in cycles.
+const (
+	// forkCycles is for starting and ending a kernel, and tileCycles what the lead spends on each other tile.
+	forkCycles, tileCycles = 250, 16
+	// A plan must take at most this share of the cycles on one tile.
+	worthwhile = 0.8
+)
+
+// An estimate is the number of tiles that finishes a nest soonest. It is 1 if spreading gains too little.
+type estimate struct {
+	tiles, cycles, alone int64
+	// leastShare is the fewest trips that are worth one more tile, a power of two.
+	leastShare int64
+}
+
+func chooseTiles(m *mesh.Machine, n *buffer.Nest) estimate {
+	eachTrip, eachTile := n.Traffic()
+	cycles := func(tiles int64) int64 {
+		share := (n.Trips + tiles - 1) / tiles
+		// A tile takes a word a cycle, and so does each port. Shares that are short hide little of that.
+		moving := max(share*eachTrip+eachTile, (n.Trips*eachTrip+tiles*eachTile)/int64(m.Ports()))
+		return forkCycles + (tiles-1)*tileCycles + max(share*n.Work, moving) + moving/(share+1)
+	}
+	alone := cycles(1)
+	best := estimate{tiles: 1, cycles: int64(worthwhile * float64(alone)), alone: alone, leastShare: 1}
+	for tiles := int64(2); tiles <= min(int64(m.Tiles()), n.Trips); tiles++ {
+		if c := cycles(tiles); c < best.cycles {
+			best.tiles, best.cycles = tiles, c
+		}
+	}
+	// The profile's count of trips is often far too low, so the choice is left to run time.
+	if !n.HasConstantTrips() && best.tiles > 1 {
+		best.tiles = int64(m.Tiles())
+		for best.leastShare*n.Work < tileCycles*best.tiles/2 {
+			best.leastShare *= 2
+		}
+	}
+	return best
+}
