@@ -8,6 +8,7 @@ import (
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/opt"
 	"github.com/rawvm/rawvm/jit/buffer"
+	"github.com/rawvm/rawvm/jit/hyper"
 	"github.com/rawvm/rawvm/jit/induction"
 	"github.com/rawvm/rawvm/jit/loop"
 	"github.com/rawvm/rawvm/jit/parallel"
@@ -47,6 +48,8 @@ var pipeline = slices.Concat(scalar, []step{
 	// Nests.
 
 	// Selects.
+	{name: "tidy"},
+	{name: "selects", run: hyper.Selects, enabled: func(s *Settings) bool { return s.IfConvert }},
 
 	// Direct buffers.
 	{name: "tidy"},

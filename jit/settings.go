@@ -28,6 +28,7 @@ type Settings struct {
 	Peel          bool `toml:"peel" json:"peel" comment:"copy the first trip of a loop when that saves work in the others"`
 	Reuse         bool `toml:"reuse" json:"reuse" comment:"keep loaded values in registers, within a trip and for the next"`
 	Induction     bool `toml:"induction" json:"induction" comment:"share induction variables, and move constants into offsets"`
+	IfConvert     bool `toml:"if-convert" json:"if-convert" comment:"turn short, unpredictable branches into selects"`
 	Schedule      bool `toml:"schedule" json:"schedule" comment:"reorder instructions to hide latencies"`
 	DirectBuffers bool `toml:"direct-buffers" json:"direct-buffers" comment:"stream the arrays of regular loops by DMA, without cache checks"`
 	Pin           bool `toml:"pin" json:"pin" comment:"keep the top of the shadow stack or a small hot table in tile memory"`
@@ -45,6 +46,7 @@ func DefaultSettings() Settings {
 		Speculate: true, Values: true, Thread: true, Inline: true, Devirtualize: true,
 		Unroll: true, Peel: true, Reuse: true, Induction: true,
 		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true, ParallelLoops: true,
+		IfConvert:     true,
 		DirectBuffers: true, Pin: true, MergeChecks: true, BulkDMA: true,
 	}
 }

@@ -79,7 +79,7 @@ func (b *Block) KeepOnlySucc(to *Block) {
 	if to != nil {
 		b.Succs, b.Odds = append(b.Succs, to), append(b.Odds, 1)
 		end := b.Terminator()
-		end.Kind, end.Args = Jump, nil
+		end.Kind, end.Args, end.Imm = Jump, nil, 0
 	}
 }
 

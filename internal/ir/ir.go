@@ -54,8 +54,10 @@ const (
 
 	Checkpoint // (snapshot values...): does nothing, but stands before a loop so that passes can add guards there
 
+	When // (condition): the next value takes place only if the condition is not zero, and else has no meaning
+
 	Jump   // to Succs[0]
-	Branch // (condition): to Succs[0] if it is not zero, else Succs[1]
+	Branch // (condition): to Succs[0] if it is not zero, else Succs[1]; Imm is how often it flips
 	Switch // (index): to Succs[Cases[index]], the last case standing for all beyond it
 	Catch  // (call): to Succs[0] if the block's last call returned, to Succs[1] if it threw
 	Return // (results...)
@@ -66,6 +68,9 @@ const (
 
 	numKinds
 )
+
+// AlwaysFlips is the Imm of a Branch that never goes the same way twice running.
+const AlwaysFlips = 100
 
 // Func is a region: a function, or a loop entered in mid-run.
 type Func struct {

@@ -78,8 +78,10 @@ var kinds = [numKinds]kindInfo{
 
 	Checkpoint: {name: "checkpoint", args: variadic, Effects: Effects{Reads: AllState, Flags: Pinned}},
 
+	When: {name: "when", args: 1, Effects: Effects{Flags: Pinned}},
+
 	Jump:   {name: "jump", succs: 1, Effects: Effects{Flags: Terminates}},
-	Branch: {name: "branch", args: 1, succs: 2, Effects: Effects{Flags: Terminates}},
+	Branch: {name: "branch", args: 1, succs: 2, imm: "flips", Effects: Effects{Flags: Terminates}},
 	Switch: {name: "switch", args: 1, succs: variadic, Effects: Effects{Flags: Terminates}},
 	Catch:  {name: "catch", args: 1, succs: 2, Effects: Effects{Flags: Terminates}},
 	Return: {name: "return", args: variadic, Effects: Effects{Reads: AllState, Flags: Terminates}},

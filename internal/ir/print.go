@@ -83,7 +83,7 @@ func (v *Value) Text() string {
 	if row.index != "" && (v.Index != 0 || row.index != "memory") {
 		fmt.Fprintf(&w, " %s=%d", row.index, v.Index)
 	}
-	if row.imm != "" && (v.Imm != 0 || !v.Kind.hasOp()) {
+	if row.imm != "" && (v.Imm != 0 || !v.Kind.hasOp() && v.Kind != Branch) {
 		fmt.Fprintf(&w, " %s=%d", row.imm, v.Imm)
 	}
 	if v.Kind == Request {

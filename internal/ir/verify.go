@@ -170,6 +170,9 @@ func (c *verifier) place(v *Value) error {
 	if (v.Kind == Param) != opensEntry || v.Kind == Param && v.Imm != uint64(at) {
 		return errors.New("the parameters must open the entry block, in order")
 	}
+	if v.Kind == When && v.Block.Values[at+1].Effects().Flags&(Calls|Terminates) != 0 {
+		return errors.New("cannot govern a call or a terminator")
+	}
 	if v.Kind == Result || v.Kind == Catch {
 		call := v.Args[0]
 		if call.Block != v.Block {
@@ -252,7 +255,7 @@ func (c *verifier) signature(v *Value, got []op.Type) (args []op.Type, result op
 		return v.Snapshot.appendTypes([]op.Type{op.I32}), op.None
 	case Leave, Checkpoint:
 		return v.Snapshot.appendTypes(nil), op.None
-	case Branch, Switch:
+	case Branch, Switch, When:
 		return []op.Type{op.I32}, op.None
 	case Return:
 		return c.f.Results, op.None

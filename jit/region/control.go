@@ -84,7 +84,7 @@ func (f *frame) branch(b *block, in *bytecode.Instr) int32 {
 		}
 		odds = 1 - odds
 	}
-	f.end(ir.Branch, condition)
+	f.end(ir.Branch, condition).Imm = uint64(f.flips[b.firstEdge])
 	return nowhere
 }
 

@@ -30,6 +30,8 @@ type survey struct {
 	// visits counts executions by block, taken by edge, and entries those of the whole.
 	visits, taken   []uint64
 	entries, called uint64
+	// flips says of each branch, by its first edge, how often it changed its way, out of ir.AlwaysFlips.
+	flips []uint8
 	// seen holds what is known of loads and stores, by pc.
 	seen map[uint32]*ir.Addresses
 
@@ -53,6 +55,7 @@ type node struct {
 // count turns a profile, which may be nil, into counts for blocks and edges.
 func count(g *graph, profile *profiler.Func) *survey {
 	s := &survey{graph: g, loop: WholeFunction, visits: make([]uint64, len(g.blocks)), taken: make([]uint64, len(g.edges))}
+	s.flips = make([]uint8, len(g.edges))
 	if profile == nil {
 		return s
 	}
@@ -72,6 +75,7 @@ func count(g *graph, profile *profiler.Func) *survey {
 			copy(taken, profile.Switches[last.C])
 		case len(taken) == 2:
 			taken[0], taken[1] = profile.Branches[last.C].Taken(), profile.Branches[last.C].NotTaken()
+			s.flips[b.firstEdge] = uint8(min(ir.AlwaysFlips*profile.Branches[last.C].Flips()/(taken[0]+taken[1]+1), ir.AlwaysFlips))
 		case len(taken) == 1:
 			taken[0] = s.visits[i]
 		}
