@@ -10,6 +10,7 @@
 package buffer
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -49,7 +50,9 @@ func streamAll(c *pass.Context, f *ir.Func, accept func(*plan) error, share *Sha
 				err = accept(p)
 			}
 			if err != nil {
-				c.Logf("%v has no direct buffers: %v", c.Name(l), err)
+				if !errors.Is(err, errNoAccess) {
+					c.Logf("%v has no direct buffers: %v", c.Name(l), err)
+				}
 				continue
 			}
 			c.Logf("%v has %d direct buffers, moved every %d trips: about %d cycles instead of %d",

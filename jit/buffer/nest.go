@@ -45,6 +45,8 @@ func NewNest(a *loop.Analysis, l *ir.Loop) (*Nest, error) {
 			switch {
 			case v.Kind == ir.Load || v.Kind == ir.Store:
 				n.accesses++
+			case v.Kind == ir.Fork:
+				return nil, errors.New("a loop inside it is spread over tiles")
 			case (v.Kind == ir.GlobalGet || v.Kind == ir.GlobalSet) && v.Index >= tilert.MaxPinnedGlobals:
 				return nil, errors.New("it uses a global that is not pinned")
 			}
@@ -122,7 +124,7 @@ func (n *Nest) OuterCounter(at ir.Cursor) func(*ir.Loop) *ir.Value {
 // bounds writes the range of addresses that an array touches in the whole loop, as i64s that count from an address.
 func (n *Nest) bounds(at ir.Cursor, g *array, from loop.Linear, trips *ir.Value) (low, high *ir.Value) {
 	low = at.Op(op.I64ExtendI32U, g.first.Plus(-1, from).Emit(at, n.OuterCounter(at)))
-	high = at.Op(op.I64Add, low, at.I64(g.extent()))
+	high = at.Op(op.I64Add, low, at.I64(g.extent))
 	if g.stride == 0 {
 		return low, high
 	}
@@ -144,7 +146,7 @@ func (n *Nest) separate(at ir.Cursor, known func(g, other *array) bool) *ir.Valu
 		trips = at.I64(n.Trips)
 	}
 	for i, g := range n.arrays {
-		if g.written && g.rows > 1 {
+		if g.written && g.lanes > 1 {
 			ok = and(at, ok, at.Op(op.I64LeS, at.Op(op.I64Mul, at.Op(op.I64Sub, trips, at.I64(1)), at.I64(g.pace())), at.I64(g.pitch-g.width)))
 		}
 		for _, other := range n.arrays[:i] {

@@ -27,6 +27,8 @@ const (
 	streamBudget = 150_000
 )
 
+var errNoAccess = errors.New("it makes no access")
+
 // A plan streams a loop in steps of some trips. Each moving array's buffer has room for lap steps, through which
 // it advances before it starts again from the front.
 type plan struct {
@@ -50,7 +52,7 @@ func newPlan(m *mesh.Machine, layout *tilert.Layout, a *loop.Analysis, l *ir.Loo
 		n.Trips, n.bounded = share.Trips, share.Bounded
 	}
 	if n.accesses == 0 {
-		return nil, errors.New("it makes no access")
+		return nil, errNoAccess
 	}
 	if share == nil && l.IsInnermost() && n.Trips*n.accesses*checkCycles < entryCycles/2 {
 		return nil, fmt.Errorf("it has only about %d trips", n.Trips)
@@ -62,12 +64,9 @@ func newPlan(m *mesh.Machine, layout *tilert.Layout, a *loop.Analysis, l *ir.Loo
 	if len(p.arrays) > maxArrays {
 		return nil, fmt.Errorf("it touches %d arrays", len(p.arrays))
 	}
-	if p.MayStop && p.pendingParts() > tilert.MaxPending {
-		return nil, errors.New("it may stop midway, with too many parts of arrays written")
-	}
 	p.cached = p.Trips*(p.Work+p.Checks*checkCycles) + p.misses()*missCycles
 	if !p.chooseSteps() {
-		return nil, fmt.Errorf("a few trips do not fit in %d bytes", p.room())
+		return nil, fmt.Errorf("a few trips do not fit in %d bytes, or leave too many pieces to write back", p.room())
 	}
 	return p, nil
 }
@@ -78,8 +77,11 @@ func (p *plan) room() int64 { return int64(p.layout.DataEnd - p.layout.DataStart
 func (p *plan) misses() int64 {
 	lines := int64(0)
 	for _, g := range p.arrays {
-		perTrip := g.width/tilert.LineBytes + 1
-		lines += g.rows * min(g.window(p.Trips)/tilert.LineBytes+1, p.Trips*perTrip)
+		along := g.window(p.Trips)
+		if g.packed {
+			along = p.Trips * g.pitch
+		}
+		lines += g.lanes * min(along/tilert.LineBytes+1, p.Trips*(g.width/tilert.LineBytes+1))
 	}
 	if lines*tilert.LineBytes < p.room()/4 {
 		return lines / 2
@@ -95,8 +97,12 @@ func (p *plan) fetches(g *array) bool {
 // pendingParts is how many transfers it takes to write everything back in the middle of a step.
 func (p *plan) pendingParts() (parts int64) {
 	for _, g := range p.arrays {
-		if g.written {
-			parts += g.rows * ((g.width-1)/int64(p.machine.DMABytes) + 1)
+		switch {
+		case !g.written:
+		case g.packed:
+			parts += g.window(p.step) / g.rowBytes
+		default:
+			parts += g.lanes * ((g.width-1)/int64(p.machine.DMABytes) + 1)
 		}
 	}
 	return parts
@@ -112,8 +118,12 @@ func (p *plan) chooseSteps() bool {
 	best.cycles = 0
 	for step := int64(1); step <= min(maxStep, p.Trips); step += max(1, step/8) {
 		p.step = step
-		if !p.chooseLap() {
+		if !p.chooseLap() || p.MayStop && p.pendingParts() > tilert.MaxPending {
 			break
+		}
+		// The rows of a step are counted out when the code is written.
+		if step > 1 && (!p.constant || p.Trips%step != 0) && slices.ContainsFunc(p.arrays, func(g *array) bool { return g.packed }) {
+			continue
 		}
 		if p.estimate(); best.cycles == 0 || p.cycles < best.cycles {
 			best = *p
@@ -159,8 +169,8 @@ func (p *plan) wraps() bool { return !p.bounded || p.lap*p.step < p.Trips }
 func (p *plan) layOut() (fits bool) {
 	next := int64(p.layout.DataStart)
 	for _, g := range p.arrays {
-		g.start, g.tilePitch = next, g.window(p.lap*p.step)
-		next += g.rows * g.tilePitch
+		g.start, g.laneBytes = next, g.window(p.lap*p.step)
+		next += g.lanes * g.laneBytes
 	}
 	return next <= int64(p.layout.DataEnd)
 }
@@ -170,8 +180,8 @@ func (p *plan) estimate() {
 	latency := int64(p.machine.DRAMLatency + roundTrip)
 	var transfers, wordsIn, wordsOut, once, eachLap int64
 	for _, g := range p.arrays {
-		words := g.rows * ((g.window(p.step) - g.halo() + mesh.WordBytes - 1) / mesh.WordBytes)
-		halo := g.rows * (g.halo() / mesh.WordBytes)
+		words := g.lanes * ((g.window(p.step) - g.halo() + mesh.WordBytes - 1) / mesh.WordBytes)
+		halo := g.lanes * (g.halo() / mesh.WordBytes)
 		if p.fetches(g) {
 			once += words + halo
 		}
@@ -182,10 +192,10 @@ func (p *plan) estimate() {
 			continue
 		}
 		if p.fetches(g) {
-			transfers, wordsIn = transfers+g.rows, wordsIn+words
+			transfers, wordsIn = transfers+g.transfers(p.step), wordsIn+words
 		}
 		if g.written {
-			transfers, wordsOut, eachLap = transfers+g.rows, wordsOut+words, eachLap+2*halo
+			transfers, wordsOut, eachLap = transfers+g.transfers(p.step), wordsOut+words, eachLap+2*halo
 		}
 	}
 	if eachLap > 0 {

@@ -129,7 +129,7 @@ func (p *plan) rewrite() []*ir.Block {
 		r.block = tail
 	}
 	putStaying := func() { r.moveAll(tilert.Put, whole, now, func(g *array) bool { return g.written && g.stride == 0 }) }
-	if p.share != nil && shape.Loop.Depth == 1 {
+	if p.share != nil && p.share.IsLast != nil && shape.Loop.Depth == 1 {
 		r.when(p.share.IsLast, 0.5, putStaying)
 	} else {
 		putStaying()
@@ -224,7 +224,7 @@ func (r *rewriter) endAfter(now stage) {
 	if end.Args[0] = at.I32(0); r.step > 1 {
 		// Counting in the bytes of an array lets the test share that array's variable.
 		moving := r.arrays[slices.IndexFunc(r.arrays, func(g *array) bool { return g.stride != 0 })]
-		stride := int32(moving.stride)
+		stride := int32(moving.advance)
 		cursor := r.writer.Write(at, r.slotOf(now).Times(stride))
 		limit := loop.Opaque(now.slot).Plus(1, formOf(now.trips)).Times(stride)
 		end.Args[0] = at.Op(op.I32Ne, r.Shape.Next(cursor), limit.Emit(ir.Before(r.block.Terminator()), nil))
@@ -256,22 +256,10 @@ func (r *rewriter) redirect(within map[*footprint.Access]loop.Linear, now stage)
 	for i, g := range r.arrays {
 		for _, access := range g.accesses {
 			x := g.inBuffer(within[access])
-			x = x.First(l).Plus(x.Stride(l), r.tripOf(now.first)).Plus(int32(g.stride), r.slotOf(now))
+			x = x.First(l).Plus(x.Stride(l), r.tripOf(now.first)).Plus(int32(g.advance), r.slotOf(now))
 			x.Const += int32(r.origin(g))
 			accesses = append(accesses, tileAccess{access.Value, uint32(i), x, int32(g.start)})
 		}
 	}
 	makeRaw(r.writer, accesses, now.slot)
-}
-
-// inBuffer turns an offset within a trip's rows into one within their buffer.
-func (g *array) inBuffer(x loop.Linear) loop.Linear {
-	if g.rows == 1 {
-		return x
-	}
-	y := loop.Linear{Const: int32(int64(x.Const)/g.pitch*g.tilePitch + int64(x.Const)%g.pitch)}
-	for _, t := range x.Terms {
-		y = y.Plus(int32(int64(t.Times)/g.pitch*g.tilePitch), loop.Counter(t.Loop))
-	}
-	return y
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/jit/footprint"
+	"github.com/rawvm/rawvm/jit/loop"
 	"github.com/rawvm/rawvm/jit/pass"
 	"github.com/rawvm/rawvm/target/mesh"
 )
@@ -35,18 +36,21 @@ func (g *array) isScratch() bool {
 }
 
 // Traffic is how many words DRAM moves for each trip, and how many more for each tile that has a share of them.
-func (n *Nest) Traffic() (eachTrip, eachTile int64) {
+// Arrays counts the transfers that each piece of a trip takes.
+func (n *Nest) Traffic() (eachTrip, eachTile, arrays int64) {
 	for _, g := range n.arrays {
-		moved := g.rows * (min(g.pace(), g.width) + mesh.WordBytes - 1) / mesh.WordBytes
-		if g.written && !g.overwritten || g.written && g.read {
-			moved *= 2
+		ways := int64(1)
+		if g.written && (g.read || !g.overwritten) {
+			ways = 2
 		}
-		eachTrip, eachTile = eachTrip+moved, eachTile+g.rows*g.halo()/mesh.WordBytes
+		eachTrip += ways * g.lanes * ((min(g.pace(), g.width) + mesh.WordBytes - 1) / mesh.WordBytes)
+		eachTile, arrays = eachTile+g.lanes*g.halo()/mesh.WordBytes, arrays+ways
 	}
-	return eachTrip, eachTile
+	return eachTrip, eachTile, arrays
 }
 
-// Share describes a kernel: a copy of an independent nest that runs one tile's share of its trips.
+// Share describes a kernel: a copy of a nest that runs one tile's share of its trips, which are Independent, or
+// else on every trip one tile's share of an inner loop.
 type Share struct {
 	Kernel *ir.Func
 	// Copies gives the kernel's copy of each of the nest's values.
@@ -54,8 +58,10 @@ type Share struct {
 	// Trips is how many trips a tile has, at most if Bounded and otherwise as a guess.
 	Trips   int64
 	Bounded bool
-	// IsLast is true on the tile that has the last trip, which alone writes scratch back.
-	IsLast *ir.Value
+	// IsLast is true on the tile that has the last trip, which alone writes scratch back. It is nil if an inner
+	// loop is shared, evenly among so many Tiles, each of which has its number in Rank.
+	IsLast, Rank *ir.Value
+	Tiles        int64
 }
 
 // StreamShare gives all of a kernel's accesses direct buffers, since only the lead tile has a cache. A kernel can
@@ -78,12 +84,17 @@ func (n *Nest) StreamShare(c *pass.Context, share *Share) error {
 			return errors.New("it would need a guard on every tile")
 		}
 		for _, g := range p.arrays {
-			for _, access := range g.accesses {
-				// A buffer is written back with its gaps, which must not reach into what another tile writes.
-				whole := arrayOf[access.Value]
-				if g.written && (whole.stride == 0 && !outermost || whole.rows > 1 && (!outermost || g.rows == 1) || whole != arrayOf[g.accesses[0].Value]) {
-					return errors.New("its buffers would overlap those of other tiles")
+			whole := arrayOf[g.accesses[0].Value]
+			mixed := slices.ContainsFunc(g.accesses, func(a *footprint.Access) bool { return arrayOf[a.Value] != whole })
+			switch {
+			case !g.written:
+			case share.IsLast == nil:
+				if mixed || !outermost || len(g.accesses) != len(whole.accesses) || !g.keepsToColumns(share) {
+					return errors.New("it touches columns that another tile writes")
 				}
+			// A buffer is written back with its gaps, which must not reach into what another tile writes.
+			case mixed || whole.stride == 0 && !outermost || whole.lanes > 1 && (!outermost || g.lanes == 1):
+				return errors.New("its buffers would overlap those of other tiles")
 			}
 		}
 		return nil
@@ -94,4 +105,17 @@ func (n *Nest) StreamShare(c *pass.Context, share *Share) error {
 		}
 	}
 	return nil
+}
+
+// keepsToColumns reports whether each tile has bytes of its own in every row of the array.
+func (g *array) keepsToColumns(share *Share) bool {
+	i := slices.IndexFunc(g.first.Terms, func(t loop.Term) bool { return t.Value == share.Rank })
+	if i < 0 {
+		return false
+	}
+	each := abs(int64(g.first.Terms[i].Times))
+	if g.stride == 0 && g.lanes == 1 {
+		return g.extent <= each
+	}
+	return g.packed && g.rowBytes <= each && share.Tiles*each <= g.pitch
 }

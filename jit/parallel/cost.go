@@ -9,6 +9,10 @@ import (
 const (
 	// forkCycles is for starting and ending a kernel, and tileCycles what the lead spends on each other tile.
 	forkCycles, tileCycles = 250, 16
+	// transferCycles is for starting a transfer, with its part of the bookkeeping.
+	transferCycles = 7
+	// Columns that are left over go through the cache, which makes them this much slower.
+	cachedSlowdown = 3
 	// A plan must take at most this share of the cycles on one tile.
 	worthwhile = 0.8
 )
@@ -21,7 +25,7 @@ type estimate struct {
 }
 
 func chooseTiles(m *mesh.Machine, n *buffer.Nest) estimate {
-	eachTrip, eachTile := n.Traffic()
+	eachTrip, eachTile, _ := n.Traffic()
 	cycles := func(tiles int64) int64 {
 		share := (n.Trips + tiles - 1) / tiles
 		// A tile takes a word a cycle, and so does each port. Shares that are short hide little of that.
@@ -43,4 +47,25 @@ func chooseTiles(m *mesh.Machine, n *buffer.Nest) estimate {
 		}
 	}
 	return best
+}
+
+// chooseColumns also gives the number of columns for each tile.
+func chooseColumns(m *mesh.Machine, n *buffer.Nest, columns int64) (best estimate, each int64) {
+	words, _, arrays := n.Traffic()
+	// Each row of each array is a transfer of its own.
+	rows := func(share int64) int64 {
+		return n.Trips * max(n.Work*share/columns+arrays*transferCycles, words*share/columns+2*int64(m.DRAMLatency))
+	}
+	best = estimate{tiles: 1, cycles: int64(worthwhile * float64(rows(columns))), alone: rows(columns)}
+	for share := (columns + 1) / 2; share*int64(m.Tiles()+1) > columns && share > 0; share-- {
+		tiles := min(columns/share, int64(m.Tiles()))
+		cycles := forkCycles + (tiles-1)*tileCycles + max(rows(share), n.Trips*words/int64(m.Ports()))
+		if left := columns - tiles*share; left > 0 {
+			cycles += cachedSlowdown * rows(left)
+		}
+		if cycles < best.cycles {
+			best.tiles, best.cycles, each = tiles, cycles, share
+		}
+	}
+	return best, each
 }

@@ -16,6 +16,7 @@ type Kernel struct {
 	// Header and Latch are the copies of the loop's. The latch leaves to Exit, which returns the Outputs.
 	Header, Latch, Exit *ir.Block
 	Copies              map[*ir.Value]*ir.Value
+	Blocks              map[*ir.Block]*ir.Block
 	// Outputs are the loop's values that are used after it.
 	Outputs []*ir.Value
 
@@ -39,6 +40,7 @@ func Outline(a *loop.Analysis, shape *loop.Shape) *Kernel {
 	for _, b := range append(slices.Clip(shape.Blocks), shape.Exit) {
 		blocks[b] = f.NewBlock()
 	}
+	k.Blocks = blocks
 	k.Header, k.Latch, k.Exit = blocks[l.Header], blocks[shape.Latch], blocks[shape.Exit]
 	f.Entry().Succs, f.Entry().Odds, k.Exit.Preds = []*ir.Block{k.Header}, []float32{1}, []*ir.Block{k.Latch}
 	var copies []*ir.Value
@@ -181,4 +183,11 @@ func (k *Kernel) Replace(first, last *ir.Block, outputs []*ir.Value) {
 			}
 		}
 	}
+}
+
+// Precede puts some blocks, from first to last, between the loop and its preheader.
+func (k *Kernel) Precede(first, last *ir.Block) {
+	s, header := k.shape, k.shape.Loop.Header
+	s.Preheader.Succs[0], first.Preds = first, slices.Insert(first.Preds, 0, s.Preheader)
+	header.Preds[header.PredIndex(s.Preheader)], last.Succs, last.Odds = last, []*ir.Block{header}, []float32{1}
 }

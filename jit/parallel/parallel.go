@@ -48,7 +48,7 @@ func Spread(c *pass.Context, f *ir.Func) {
 			}
 			seen[l.Header] = true
 			if changed = err == nil; changed {
-				seen[s.join] = true
+				seen[s.join], seen[s.leftover] = true, true
 				break
 			}
 			c.Logf("%v stays on one tile: %v", c.Name(l), err)
@@ -69,6 +69,8 @@ type spreader struct {
 	estimate
 	// join is the header of the loop that collects the tiles' results.
 	join *ir.Block
+	// leftover is that of an inner loop which is left with too few columns to share.
+	leftover *ir.Block
 }
 
 func (s *spreader) spread() (err error) {
@@ -78,35 +80,48 @@ func (s *spreader) spread() (err error) {
 	if err := s.examine(); err != nil {
 		return err
 	}
+	if dependent := s.nest.Independent(); dependent != nil {
+		return s.spreadColumns(dependent)
+	}
 	if s.estimate = chooseTiles(s.Machine, s.nest); s.tiles < 2 {
 		return fmt.Errorf("its %d trips take only about %d cycles", s.nest.Trips, s.alone)
 	}
 	if err := s.checkExits(); err != nil {
 		return err
 	}
-	if s.Checkpoint(s.analysis.Forest, s.loop) == nil {
-		return errors.New("nothing may be assumed of it")
-	}
-	s.Untidy = true
 	at := ir.Before(s.nest.Shape.Preheader.Terminator())
 	trips, _ := s.nest.EmitTrips(at)
 	trips = at.Op(op.I32WrapI64, trips)
-	k, err := s.outline(trips)
+	k, share, err := s.shareTrips(trips)
 	if err == nil {
-		err = s.nest.Guard(s.Context)
+		err = s.accept(k, share, fmt.Sprintf("trips, with %d reductions,", len(s.reductions)))
 	}
-	if err != nil {
+	if err == nil {
+		k.Replace(s.fork(k, trips))
+	}
+	return err
+}
+
+// accept gives a kernel its buffers and the loop its guard. After that the loop is sure to be spread.
+func (s *spreader) accept(k *Kernel, share *buffer.Share, how string) error {
+	if !k.Fits(tilert.MaxForked(s.Machine)) {
+		return errors.New("it needs more values than a fork can pass")
+	}
+	loop.MendFrequencies(k.Func)
+	share.Kernel, share.Copies = k.Func, k.Copies
+	if err := s.nest.StreamShare(s.Context, share); err != nil {
 		return err
 	}
-	s.Logf("%v is spread by trips over %d tiles, with %d reductions: about %d cycles instead of %d",
-		s.Name(s.loop), s.tiles, len(s.reductions), s.cycles, s.alone)
-	s.fork(k, trips)
+	if err := s.nest.Guard(s.Context); err != nil {
+		return err
+	}
+	s.Logf("%v is spread by %s over %d tiles: about %d cycles instead of %d", s.Name(s.loop), how, s.tiles, s.cycles, s.alone)
 	s.Kernels = append(s.Kernels, k.Func)
 	s.Stats.ParallelLoops++
 	return nil
 }
 
-// examine says why the trips are not independent, if they are not.
+// examine says why the trips cannot run apart, if that is for some other reason than the bytes that they share.
 func (s *spreader) examine() error {
 	shape := s.nest.Shape
 	users := map[*ir.Value][]*ir.Value{}
@@ -141,7 +156,7 @@ func (s *spreader) examine() error {
 	if s.nest.MayStop {
 		return errors.New("it may trap or leave midway")
 	}
-	return s.nest.Independent()
+	return nil
 }
 
 func snapshotOf(v *ir.Value) []*ir.Value {
@@ -167,7 +182,10 @@ func (s *spreader) checkExits() error {
 			}
 		}
 	}
+	s.Untidy = true
 	switch {
+	case s.Checkpoint(s.analysis.Forest, s.loop) == nil:
+		return errors.New("nothing may be assumed of it")
 	case !unreached && len(shape.SideExits) == 0:
 		return nil
 	case !s.mayPrune:
@@ -184,13 +202,13 @@ func tidy(f *ir.Func) {
 	}
 }
 
-// outline makes the kernel. The first trips%tiles tiles have one trip more than the others.
-func (s *spreader) outline(trips *ir.Value) (*Kernel, error) {
+// shareTrips makes the kernel. The first trips%tiles tiles have one trip more than the others.
+func (s *spreader) shareTrips(trips *ir.Value) (*Kernel, *buffer.Share, error) {
 	shape := s.nest.Shape
 	k := Outline(s.analysis, shape)
 	for _, v := range k.Outputs {
 		if phi := s.partial[v]; phi != nil && v != shape.Next(phi) {
-			return nil, fmt.Errorf("the partial result at %v is used after it", v.Pos)
+			return nil, nil, fmt.Errorf("the partial result at %v is used after it", v.Pos)
 		}
 	}
 	at, tiles, total := k.Entry(), k.Tiles, k.Pass(trips)
@@ -215,35 +233,32 @@ func (s *spreader) outline(trips *ir.Value) (*Kernel, error) {
 			*initial = at.Op(op.I32Add, *initial, at.Op(op.I32Mul, first, k.UseForm(step)))
 		}
 	}
-	left, end := k.Header.AddPhi(op.I32, count, count), k.Latch.Terminator()
-	if k.Latch.Succs[0] == k.Exit {
-		k.Latch.SwapSuccs()
-	}
-	at = ir.Before(end)
-	end.Args[0] = at.Op(op.I32Add, left, at.I32(-1))
-	left.Args[1-in] = end.Args[0]
-	if !k.Fits(tilert.MaxForked(s.Machine)) {
-		return nil, errors.New("it needs more values than a fork can pass")
-	}
-
-	share := &buffer.Share{
-		Kernel: k.Func, Copies: k.Copies, IsLast: isLast,
-		Trips: (s.nest.Trips + s.tiles - 1) / s.tiles, Bounded: s.nest.HasConstantTrips(),
-	}
-	k.Latch.Odds[0], k.Latch.Odds[1] = 1-1/float32(share.Trips), 1/float32(share.Trips)
-	loop.MendFrequencies(k.Func)
-	return k, s.nest.StreamShare(s.Context, share)
+	share := &buffer.Share{IsLast: isLast, Trips: (s.nest.Trips + s.tiles - 1) / s.tiles, Bounded: s.nest.HasConstantTrips()}
+	endAfter(k.Header, k.Latch, count, share.Trips)
+	return k, share, nil
 }
 
-// fork puts in the loop's place the kernel's fork, and a loop that collects the other tiles' results.
-func (s *spreader) fork(k *Kernel, trips *ir.Value) {
+// endAfter makes a loop that ends at its latch go round count times, which is about so many.
+func endAfter(header, latch *ir.Block, count *ir.Value, about int64) {
+	if latch.Succs[0] != header {
+		latch.SwapSuccs()
+	}
+	latch.Odds[0], latch.Odds[1] = 1-1/float32(about), 1/float32(about)
+	left, end := header.AddPhi(op.I32, count, count), latch.Terminator()
+	at := ir.Before(end)
+	end.Args[0] = at.Op(op.I32Add, left, at.I32(-1))
+	left.Args[header.PredIndex(latch)] = end.Args[0]
+}
+
+// fork makes blocks, from start to done, with the kernel's fork and a loop that collects the tiles' outputs.
+func (s *spreader) fork(k *Kernel, trips *ir.Value) (start, done *ir.Block, outputs []*ir.Value) {
 	shape, f := s.nest.Shape, s.analysis.Func
 	newBlock := func(freq float32) *ir.Block {
 		b := f.NewBlock()
 		b.Freq, b.Add(ir.Jump, op.None).Pos = shape.Preheader.Freq*freq, shape.Latch.Terminator().Pos
 		return b
 	}
-	start, done := newBlock(1), newBlock(1)
+	start, done = newBlock(1), newBlock(1)
 	s.join = newBlock(float32(s.tiles - 1))
 	intrinsic := func(at ir.Cursor, which tilert.Intrinsic, t op.Type, args ...*ir.Value) *ir.Value {
 		v := at.Add(ir.Intrinsic, t, args...)
@@ -283,5 +298,5 @@ func (s *spreader) fork(k *Kernel, trips *ir.Value) {
 	}
 	tile.Args = append(tile.Args, at.Op(op.I32Add, tile, one))
 	collectWhile(s.join, tile.Args[1], tiles, 1-1/float32(s.tiles))
-	k.Replace(start, done, outputs)
+	return start, done, outputs
 }
