@@ -14,13 +14,16 @@ import (
 	"github.com/rawvm/rawvm/jit/parallel"
 	"github.com/rawvm/rawvm/jit/pass"
 	"github.com/rawvm/rawvm/jit/reuse"
+	"github.com/rawvm/rawvm/jit/speculate"
 	"github.com/rawvm/rawvm/jit/unroll"
 	"github.com/rawvm/rawvm/target"
 )
 
 type step struct {
 	name string
-	run  func(*pass.Context, *ir.Func)
+	// loops says that it is left out of a region without any.
+	loops bool
+	run   func(*pass.Context, *ir.Func)
 	// enabled is nil for a pass that always runs.
 	enabled func(*Settings) bool
 }
@@ -34,16 +37,21 @@ var scalar = []step{
 	{name: "phis", run: plain(opt.RemoveTrivialPhis)}, // first, so that the rest see through loop headers
 	{name: "fold", run: plain(opt.Fold), enabled: func(s *Settings) bool { return s.Fold }},
 	{name: "simplify", run: plain(opt.Simplify)}, // after fold, which finds constant conditions
-	{name: "licm", run: plain(opt.HoistInvariants), enabled: func(s *Settings) bool { return s.LICM }},
+	{name: "licm", loops: true, run: plain(opt.HoistInvariants), enabled: func(s *Settings) bool { return s.LICM }},
 	{name: "gvn", run: plain(opt.NumberValues), enabled: func(s *Settings) bool { return s.GVN }}, // after licm, which gathers twins
 	{name: "dce", run: plain(opt.RemoveDeadCode)},
 }
 
 // A step without a run repeats the scalar passes, if a pass has set Context.Untidy since they last ran.
 var pipeline = slices.Concat(scalar, []step{
-	{name: "trips", run: plain(loop.MendFrequencies)},
+	{name: "trips", loops: true, run: plain(loop.MendFrequencies)},
 
 	// Memory.
+	{name: "forward", loops: true, run: speculate.Forward, enabled: func(s *Settings) bool { return s.Promote }},
+	{name: "tidy"},
+	{name: "sink", loops: true, run: speculate.Sink, enabled: func(s *Settings) bool { return s.Promote }},
+	{name: "dead-stores", loops: true, run: speculate.RemoveDeadStores, enabled: func(s *Settings) bool { return s.Promote }},
+	{name: "tidy"},
 
 	// Nests.
 
@@ -53,24 +61,26 @@ var pipeline = slices.Concat(scalar, []step{
 
 	// Direct buffers.
 	{name: "tidy"},
-	{name: "parallel", run: parallel.Spread, enabled: func(s *Settings) bool { return s.ParallelLoops && s.DirectBuffers }},
+	{name: "parallel", loops: true, run: parallel.Spread, enabled: func(s *Settings) bool { return s.ParallelLoops && s.DirectBuffers }},
 	{name: "tidy"},
-	{name: "buffers", run: buffer.Stream, enabled: func(s *Settings) bool { return s.DirectBuffers }},
+	{name: "buffers", loops: true, run: buffer.Stream, enabled: func(s *Settings) bool { return s.DirectBuffers }},
 	{name: "tidy"},
 
 	// Inner loops.
-	{name: "flatten", run: unroll.Flatten, enabled: func(s *Settings) bool { return s.Unroll }},
+	{name: "flatten", loops: true, run: unroll.Flatten, enabled: func(s *Settings) bool { return s.Unroll }},
 	{name: "tidy"},
-	{name: "peel", run: unroll.Peel, enabled: func(s *Settings) bool { return s.Peel }},
+	{name: "peel", loops: true, run: unroll.Peel, enabled: func(s *Settings) bool { return s.Peel }},
 	{name: "tidy"},
-	{name: "unroll", run: unroll.Unroll, enabled: func(s *Settings) bool { return s.Unroll }},
+	{name: "unroll", loops: true, run: unroll.Unroll, enabled: func(s *Settings) bool { return s.Unroll }},
 	{name: "tidy"},
-	{name: "reuse", run: reuse.Loads, enabled: func(s *Settings) bool { return s.Reuse }},
-	{name: "induction", run: induction.Reduce, enabled: func(s *Settings) bool { return s.Induction }},
+	{name: "reuse", loops: true, run: reuse.Loads, enabled: func(s *Settings) bool { return s.Reuse }},
+	{name: "induction", loops: true, run: induction.Reduce, enabled: func(s *Settings) bool { return s.Induction }},
 
 	{name: "tidy"},
+	{name: "advance", loops: true, run: speculate.Advance, enabled: func(s *Settings) bool { return s.SpeculateData }},
 	{name: "pin", run: buffer.Pin, enabled: func(s *Settings) bool { return s.Pin }}, // last, so that all else sees plain accesses
 	{name: "tidy"},
+	{name: "stress", run: speculate.Stress, enabled: func(s *Settings) bool { return s.Stress != 0 }},
 	{name: "checkpoints", run: plain(opt.RemoveCheckpoints)},
 
 	// Hyperblocks.
@@ -82,7 +92,7 @@ var pipeline = slices.Concat(scalar, []step{
 // apply runs the step on a region and its kernels.
 func (p *step) apply(settings *Settings, c *pass.Context, f *ir.Func) (ran bool) {
 	switch {
-	case p.enabled != nil && !p.enabled(settings):
+	case p.enabled != nil && !p.enabled(settings) || p.loops && c.Acyclic:
 		return false
 	case p.run != nil:
 		for _, f := range append([]*ir.Func{f}, c.Kernels...) {
@@ -132,7 +142,10 @@ func (c *Compiler) runWith(settings *Settings, r *Region) (target.Code, error) {
 	if err == nil {
 		err = c.inspect(r, stageRegion, f)
 	}
-	context := &pass.Context{Machine: c.options.Machine, Refuted: r.refuted, NameLoop: c.nameLoop}
+	context := &pass.Context{
+		Machine: c.options.Machine, Refuted: r.refuted, NameLoop: c.nameLoop, Acyclic: !r.plan.Cyclic,
+		Stress: settings.Stress, GuessAliases: settings.SpeculateData,
+	}
 	if c.options.Log != nil {
 		context.Log = func(line string) { r.log = append(r.log, line) }
 	}

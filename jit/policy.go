@@ -193,7 +193,7 @@ func (c *Compiler) plan(s *site, threshold uint64) *Region {
 	c.setLimit(s, never)
 	seen := c.count(s)
 	request := region.Request{
-		Func: s.of.code.Index, Loop: s.loop, Budget: settings.MaxRegion, Devirtualize: settings.Devirtualize,
+		Func: s.of.code.Index, Loop: s.loop, Budget: settings.MaxRegion, Devirtualize: settings.Devirtualize, Stressed: settings.Stress != 0, Summarize: settings.Promote,
 		Speculate: settings.Speculate && threshold > 0 && s.drops < settings.DeoptLimit, Checkpoints: settings.Speculate && threshold > 0,
 	}
 	if request.Checkpoints && settings.Values {

@@ -15,6 +15,7 @@ type Settings struct {
 	MaxRegion     int    `toml:"max-region" json:"max-region" comment:"Wasm instructions beyond which a region stays interpreted"`
 	InlineSize    int    `toml:"inline-size" json:"inline-size" comment:"Wasm instructions beyond which a callee is not inlined"`
 	Verify        bool   `toml:"verify" json:"verify" comment:"check the IR after every pass, and the register allocation"`
+	Stress        uint64 `toml:"stress" json:"stress" comment:"a seed with which guards fail at random, to test deoptimisation; 0 is off"`
 
 	Speculate     bool `toml:"speculate" json:"speculate" comment:"cut off paths that have never run"`
 	Values        bool `toml:"values" json:"values" comment:"take sizes, strides and pointers that have never changed for constants"`
@@ -28,6 +29,8 @@ type Settings struct {
 	Peel          bool `toml:"peel" json:"peel" comment:"copy the first trip of a loop when that saves work in the others"`
 	Reuse         bool `toml:"reuse" json:"reuse" comment:"keep loaded values in registers, within a trip and for the next"`
 	Induction     bool `toml:"induction" json:"induction" comment:"share induction variables, and move constants into offsets"`
+	Promote       bool `toml:"promote" json:"promote" comment:"remove redundant loads and stores, and keep memory and globals in registers across loops"`
+	SpeculateData bool `toml:"speculate-data" json:"speculate-data" comment:"move or keep loads across stores that have not been seen to alias them"`
 	IfConvert     bool `toml:"if-convert" json:"if-convert" comment:"turn short, unpredictable branches into selects"`
 	Schedule      bool `toml:"schedule" json:"schedule" comment:"reorder instructions to hide latencies"`
 	DirectBuffers bool `toml:"direct-buffers" json:"direct-buffers" comment:"stream the arrays of regular loops by DMA, without cache checks"`
@@ -44,6 +47,7 @@ func DefaultSettings() Settings {
 	return Settings{
 		CallThreshold: 200, LoopThreshold: 200, FailureLimit: 50, DeoptLimit: 6, MaxRegion: 1 << 18, InlineSize: 120,
 		Speculate: true, Values: true, Thread: true, Inline: true, Devirtualize: true,
+		Promote: true, SpeculateData: true,
 		Unroll: true, Peel: true, Reuse: true, Induction: true,
 		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true, ParallelLoops: true,
 		IfConvert:     true,

@@ -6,9 +6,8 @@ import (
 	"github.com/rawvm/rawvm/internal/op"
 )
 
-// Checkpoint is the checkpoint that stands before a loop with no write in between, or nil. A pass can therefore
-// put anything into a preheader without a thought for it.
-func (n *LoopForest) Checkpoint(l *Loop) *Value {
+// Preheader is the block that only jumps to a loop and is its only way in, or nil.
+func (n *LoopForest) Preheader(l *Loop) *Block {
 	var preheader *Block
 	for _, p := range l.Header.Preds {
 		if int(p.ID) < len(n.innermost) && n.Contains(l, p) {
@@ -18,6 +17,16 @@ func (n *LoopForest) Checkpoint(l *Loop) *Value {
 			return nil
 		}
 		preheader = p
+	}
+	return preheader
+}
+
+// Checkpoint is the checkpoint that stands before a loop with no write in between, or nil. A pass can therefore
+// put anything into a preheader without a thought for it.
+func (n *LoopForest) Checkpoint(l *Loop) *Value {
+	preheader := n.Preheader(l)
+	if preheader == nil {
+		return nil
 	}
 	for _, v := range slices.Backward(preheader.Values) {
 		if v.Kind == Checkpoint {

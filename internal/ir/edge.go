@@ -112,3 +112,24 @@ func (f *Func) RemoveUnreachable() []*Block {
 	}
 	return order
 }
+
+// SplitBefore moves a value and those after it to a new block, which the old one jumps to, and returns that.
+func (b *Block) SplitBefore(v *Value) *Block {
+	at, rest := slices.Index(b.Values, v), b.Func.NewBlock()
+	for _, moved := range b.Values[at:] {
+		rest.Append(moved)
+	}
+	rest.Freq, rest.Succs, rest.Odds, rest.Cases = b.Freq, b.Succs, b.Odds, b.Cases
+	for _, s := range rest.Succs {
+		s.Preds[s.PredIndex(b)] = rest
+	}
+	b.Values, b.Succs, b.Odds, b.Cases = b.Values[:at], nil, nil, nil
+	b.Jump(rest).Pos = v.Pos
+	return rest
+}
+
+// Remove takes a value out of the block.
+func (b *Block) Remove(v *Value) {
+	at := slices.Index(b.Values, v)
+	b.Values = slices.Delete(b.Values, at, at+1)
+}

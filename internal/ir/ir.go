@@ -163,6 +163,8 @@ type CallInfo struct {
 	Results []op.Type
 	Request state.Request
 	Kernel  *Func
+	// Spares is the state that the callee is known not to write.
+	Spares State
 }
 
 // Pos is a place in the guest: a bytecode pc in a function, inlined at Caller if that is not nil.

@@ -115,7 +115,11 @@ func (v *Value) Effects() Effects {
 	if v.Kind == Compute && v.Op.Has(op.Traps) && !v.dividesSafely() {
 		return Effects{Flags: Traps}
 	}
-	return kinds[v.Kind].Effects
+	e := kinds[v.Kind].Effects
+	if v.Call != nil {
+		e.Writes &^= v.Call.Spares
+	}
+	return e
 }
 
 // dividesSafely reports whether a trapping operation is a division by a constant with which no dividend traps.

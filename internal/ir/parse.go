@@ -210,6 +210,8 @@ func (p *parser) attribute(v *Value, key, text string) {
 		v.Pos = places[0]
 	case key == "results" && v.Call != nil:
 		v.Call.Results = list(text, p.valueType)
+	case key == "spares" && v.Call != nil:
+		v.Call.Spares = State(p.index(text))
 	case key == "request" && v.Kind == Request && strings.Count(text, ",") == 2:
 		parts := list(text, p.index)
 		v.Call.Request = state.Request{Kind: state.RequestKind(parts[0]), X: parts[1], Y: parts[2]}

@@ -92,6 +92,9 @@ func (v *Value) Text() string {
 	}
 	if v.Call != nil {
 		writeList(&w, "results", v.Call.Results)
+		if v.Call.Spares != 0 {
+			fmt.Fprintf(&w, " spares=%d", v.Call.Spares)
+		}
 	}
 	if v.Window != nil {
 		fmt.Fprintf(&w, " window=%d,%d", v.Window.Base, v.Window.Bytes)

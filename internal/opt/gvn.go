@@ -118,7 +118,7 @@ func (n *numberer) visit(v *ir.Value, now *versions) *ir.Value {
 	case e.Writes != 0:
 		n.advance(now, e.Writes, v)
 		return nil
-	case e.Flags&(ir.Pinned|ir.Terminates) != 0:
+	case e.Flags&(ir.Pinned|ir.Terminates|ir.Calls) != 0:
 		return nil
 	case e.Reads == 0 || v.Kind == ir.Guard:
 		return n.lookUp(v, 0)

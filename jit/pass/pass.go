@@ -27,6 +27,12 @@ type Context struct {
 	NameLoop func(ir.Pos) string
 	// Refuted holds what has been assumed in vain.
 	Refuted map[Assumption]bool
+	// Acyclic says that the region is known to have no loops.
+	Acyclic bool
+	// GuessAliases says that accesses which the profile has seen apart may be taken to stay so, with a check.
+	GuessAliases bool
+	// Stress is the seed of the setting of that name.
+	Stress uint64
 	// Untidy is set by a pass that leaves work for the scalar passes. They are not repeated without it.
 	Untidy bool
 	// Unrolled says that trips have been copied, so that many addresses differ by constants.

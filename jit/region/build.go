@@ -30,8 +30,8 @@ type builder struct {
 	block *ir.Block
 	pos   ir.Pos
 	// carry is how many more slots edges and snapshots may carry.
-	carry       int
-	checkpoints bool
+	carry                 int
+	checkpoints, stressed bool
 
 	scratch   []*ir.Value
 	values    ir.Slab[*ir.Value]
@@ -75,7 +75,7 @@ func (p *Plan) Build(name string) (*ir.Func, error) {
 	b := &builder{
 		module: p.module, f: f, constants: ir.NewConstants(f), block: f.Entry(),
 		pos:   ir.Pos{Func: code.Index, PC: p.root.blocks[p.root.order[0]].first},
-		carry: baseCarry + carryPerInstruction*p.Instructions, checkpoints: p.checkpoints,
+		carry: baseCarry + carryPerInstruction*p.Instructions, checkpoints: p.checkpoints, stressed: p.stressed,
 	}
 	root := b.newFrame(p.root)
 	if p.root.loop == WholeFunction {

@@ -38,7 +38,7 @@ func (f *frame) callDirect(c call, args []*ir.Value) []*ir.Value {
 		return f.inline(c.inlined, args)
 	}
 	v, results := f.addCall(ir.Call, wasm.Reprs(f.module.Signature(c.callee).Results), args)
-	v.Index = c.callee
+	v.Index, v.Call.Spares = c.callee, c.spares
 	return results
 }
 

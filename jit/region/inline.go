@@ -82,6 +82,8 @@ func (c *callPlanner) visit(b *body, stack []uint32, looping bool) {
 			callees = c.guess(s, stack)
 		} else if inlined := c.inline(uint32(in.Imm), s, stack); inlined != nil {
 			callees = []call{{callee: uint32(in.Imm), inlined: inlined}}
+		} else if spares := c.summary(uint32(in.Imm)); spares != 0 {
+			callees = []call{{callee: uint32(in.Imm), spares: spares}}
 		}
 		if callees == nil {
 			continue
@@ -113,7 +115,7 @@ func (c *callPlanner) guess(at site, stack []uint32) (callees []call) {
 		part := site{at.in, pc, at.frequency * share, n, at.looping && share >= usualShare}
 		if inlined := c.inline(callee, part, stack); inlined != nil || share >= usualShare {
 			c.logf("the indirect call in %s at pc %d goes to %s %d times of %d", m.FuncName(code.Index), pc, m.FuncName(callee), n, total)
-			callees = append(callees, call{callee, float32(n) / float32(left), c.Speculate && n == left, inlined})
+			callees = append(callees, call{callee, float32(n) / float32(left), c.Speculate && n == left, inlined, c.summary(callee)})
 			left -= n
 		}
 	}

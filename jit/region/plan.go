@@ -24,12 +24,13 @@ type Planner struct {
 	profile func(fn uint32) *profiler.Func
 	thread  bool
 	graphs  map[uint32]*graph
+	spared  map[uint32]ir.State
 }
 
 // NewPlanner takes the source of profiles, which gives nil for a function that has never run, and whether to
 // thread jumps through dispatch loops.
 func NewPlanner(program *bytecode.Program, profile func(fn uint32) *profiler.Func, thread bool) *Planner {
-	return &Planner{program: program, profile: profile, thread: thread, graphs: map[uint32]*graph{}}
+	return &Planner{program: program, profile: profile, thread: thread, graphs: map[uint32]*graph{}, spared: map[uint32]ir.State{}}
 }
 
 // Request asks for a region.
@@ -39,6 +40,10 @@ type Request struct {
 	Loop int32
 	// Speculate cuts off paths that have never run. Devirtualize calls an indirect call's usual target directly.
 	Speculate, Devirtualize bool
+	// Summarize tells each call what its callee cannot write.
+	Summarize bool
+	// Stressed says that a guard may fail although its condition holds.
+	Stressed bool
 	// Checkpoints puts one before each loop that has run.
 	Checkpoints bool
 	// MaySpecialize, if not nil, says whether values may be taken for constants at a pc.
@@ -55,12 +60,14 @@ type Plan struct {
 	Instructions int
 	// Cut counts the branches that lost a side, Threaded the threaded jumps, and Inlined the inlined calls.
 	Cut, Threaded, Inlined int
+	// Cyclic says that it has a loop.
+	Cyclic bool
 
 	module *wasm.Module
 	root   *body
 	// params are the slots that a loop region takes from the interpreter's frame.
-	params      []ir.Slot
-	checkpoints bool
+	params                []ir.Slot
+	checkpoints, stressed bool
 }
 
 // body is one copy of a function's code in a region.
@@ -85,6 +92,7 @@ type call struct {
 	assumed bool
 	// inlined is nil if the callee is called.
 	inlined *body
+	spares  ir.State
 }
 
 func (p *Planner) count(fn uint32) (*survey, error) {
@@ -139,7 +147,7 @@ func (p *Planner) Plan(r Request) (*Plan, error) {
 	if s.instructions > r.Budget {
 		return nil, fmt.Errorf("its %d instructions exceed max-region", s.instructions)
 	}
-	plan := &Plan{module: p.program.Module, checkpoints: r.Checkpoints}
+	plan := &Plan{module: p.program.Module, checkpoints: r.Checkpoints, stressed: r.Stressed}
 	plan.root = plan.add(s, 1)
 	if r.Loop != WholeFunction {
 		plan.params = s.headerSlots(uint32(r.Loop))
@@ -160,6 +168,7 @@ func (p *Planner) Plan(r Request) (*Plan, error) {
 func (p *Plan) add(s *survey, scale float32) *body {
 	p.Instructions += s.instructions
 	p.Cut += s.cut
+	p.Cyclic = p.Cyclic || slices.ContainsFunc(s.nodes, func(n node) bool { return n.closesCycle })
 	p.Threaded += s.threaded
 	return &body{survey: s, scale: scale}
 }

@@ -22,6 +22,9 @@ func (f *frame) here() resumption { return resumption{live: f.live.At(f.pos.PC)}
 // beforeBranch resumes at a conditional jump that is about to take an edge, so that the interpreter records the
 // outcome. Only what that side needs stays alive, and the condition need not be computed into a register.
 func (f *frame) beforeBranch(in *bytecode.Instr, edge int32, outcome int) resumption {
+	if f.stressed {
+		return f.here()
+	}
 	r := resumption{live: f.live.At(f.blocks[f.edges[edge].to].first), slot: in.A}
 	if outcome == 0 || !r.live.Has(in.A) {
 		r.extra = f.constants.Get(op.I32, uint64(outcome))
