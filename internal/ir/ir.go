@@ -207,6 +207,7 @@ const (
 	ArraysApart    // arrays were taken not to overlap in a whole loop
 	ArraysInBounds // arrays were taken to lie in memory for a whole loop
 	InWindow       // a frame or a table was taken to lie where it was pinned
+	Reorderable    // a nest was taken to be safe to run in another order
 )
 
 var reasonNames = [...]string{
@@ -219,6 +220,7 @@ var reasonNames = [...]string{
 	ArraysApart:    "arrays-apart",
 	ArraysInBounds: "arrays-in-bounds",
 	InWindow:       "in-window",
+	Reorderable:    "reorderable",
 }
 
 // IsAssumption reports whether the first failure refutes a guard.

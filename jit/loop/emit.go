@@ -42,6 +42,11 @@ func (w *Writer) Write(at ir.Cursor, x Linear) *ir.Value {
 	return varying.Plus(1, Opaque(w.variable(innermost, x.Plus(-1, varying)))).Emit(at, nil)
 }
 
+// Counters gives the counters of the loops around a cursor, as Emit wants them.
+func (w *Writer) Counters(at ir.Cursor) func(*ir.Loop) *ir.Value {
+	return func(l *ir.Loop) *ir.Value { return w.Write(at, Counter(l)) }
+}
+
 func (w *Writer) variable(l *ir.Loop, x Linear) *ir.Value {
 	if i := slices.IndexFunc(w.variables, func(v variable) bool { return v.form.Const == x.Const && v.form.SameTerms(x) }); i >= 0 {
 		return w.variables[i].phi

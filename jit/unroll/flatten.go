@@ -54,7 +54,7 @@ func Flatten(c *pass.Context, f *ir.Func) {
 	var candidates []*ir.Loop
 	trips := map[*ir.Loop]int{}
 	for _, l := range a.Forest.Loops {
-		if n, known := a.ConstantTrips(l); known && n <= smallSize && worthCopying(a, l) {
+		if n, known := a.ConstantTrips(l); (known && n <= smallSize || !known && endsByItself(a, l)) && worthCopying(a, l) {
 			candidates, trips[l] = append(candidates, l), int(n)
 		}
 	}
@@ -74,7 +74,7 @@ func Flatten(c *pass.Context, f *ir.Func) {
 		if w.flatten(l, trips[l]); w.failed {
 			continue
 		}
-		c.Logf("%v is unrolled completely: %d trips, about %d instructions", c.Name(l), trips[l], w.size)
+		c.Logf("%v is unrolled completely, into about %d instructions", c.Name(l), w.size)
 		w.Commit(0)
 		done, room = l, room-w.size
 	}
@@ -85,6 +85,28 @@ func Flatten(c *pass.Context, f *ir.Func) {
 	c.Untidy, c.Unrolled = true, c.Unrolled || done != nil
 }
 
+// endsByItself reports whether a short loop's test is made of constants and phis alone, though not linear in them.
+func endsByItself(a *loop.Analysis, l *ir.Loop) bool {
+	const maxValues = 16
+	s := a.Shape(l)
+	if s == nil || s.Exit == nil || s.Trips() > maxFlatTrips {
+		return false
+	}
+	values := slices.Clone(s.Latch.Terminator().Args)
+	for i := 0; i < len(values); i++ {
+		v := values[i]
+		if i == maxValues || v.Kind != ir.Const && (!a.Inside(l, v) || v.Kind != ir.Phi && !v.IsPure()) {
+			return false
+		}
+		for _, arg := range v.Args {
+			if !slices.Contains(values, arg) {
+				values = append(values, arg)
+			}
+		}
+	}
+	return true
+}
+
 type flattener struct {
 	*loop.Copier
 	// values counts all that is copied, which bounds the time taken where little of it has a size.
@@ -92,7 +114,7 @@ type flattener struct {
 	failed             bool
 }
 
-// flatten copies trips of a loop until it ends, which the outermost is known to do after so many.
+// flatten copies trips of a loop until it ends, which takes so many if that is not zero.
 func (w *flattener) flatten(l *ir.Loop, trips int) {
 	start := w.size
 	for trip := 1; w.GoesOn(l) && !w.failed; trip++ {

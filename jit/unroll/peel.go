@@ -11,6 +11,9 @@ import (
 // A loop is peeled if it is small, makes several trips, and each of those saves one instruction in so many.
 const maxPeeledSize, minPeeledTrips, peelingGain = 120, 6, 16
 
+// divisionSize is how many instructions could run in the time of an operation that may trap.
+const divisionSize = 20
+
 // Peel copies the first trip of an innermost loop when that settles something for the rest: a phi that is the same
 // from then on, or an invariant guard, load or division that could not be hoisted because it may stop the program.
 // The scalar passes then find the later ones redundant.
@@ -68,6 +71,9 @@ func settled(c *pass.Context, a *loop.Analysis, l *ir.Loop) (saved, total int) {
 			case e.Flags&^ir.Traps == 0 && e.Writes == 0 && e.Reads&writes == 0 && !slices.ContainsFunc(v.Args, varies):
 				if fixed[v] = true; !v.IsPure() || slices.ContainsFunc(v.Args, func(arg *ir.Value) bool { return fixed[arg] }) {
 					saved += size(c, v)
+				}
+				if v.Kind == ir.Compute && !v.IsPure() {
+					saved += divisionSize
 				}
 			}
 		}

@@ -145,7 +145,7 @@ func (p *planner) planCounted(l *ir.Loop, count *loop.Count, most int) *plan {
 	copies := 1 << (bits.Len(uint(most)) - 1)
 	shape, pace := p.analysis.Shape(l), p.pace(l)
 	at := ir.Before(shape.Preheader.Terminator())
-	trips, valid := count.Emit(at, func(outer *ir.Loop) *ir.Value { return p.writer.Write(at, loop.Counter(outer)) })
+	trips, valid := count.Emit(at, p.writer.Counters(at))
 	// A count that cannot be relied on, or whose bytes would wrap, leaves every trip to the old loop.
 	valid = at.Op(op.I32And, valid, at.Op(op.I64LeU, trips, at.I64(math.MaxInt32/max(pace, -pace))))
 	trips = at.Op(op.I32WrapI64, trips)
