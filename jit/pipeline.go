@@ -11,6 +11,7 @@ import (
 	"github.com/rawvm/rawvm/jit/hyper"
 	"github.com/rawvm/rawvm/jit/induction"
 	"github.com/rawvm/rawvm/jit/loop"
+	"github.com/rawvm/rawvm/jit/nest"
 	"github.com/rawvm/rawvm/jit/parallel"
 	"github.com/rawvm/rawvm/jit/pass"
 	"github.com/rawvm/rawvm/jit/reuse"
@@ -54,6 +55,8 @@ var pipeline = slices.Concat(scalar, []step{
 	{name: "tidy"},
 
 	// Nests.
+	{name: "tidy"},
+	{name: "nests", run: nest.Transform, enabled: func(s *Settings) bool { return s.Nests }},
 
 	// Selects.
 	{name: "tidy"},
@@ -161,7 +164,7 @@ func (c *Compiler) runWith(settings *Settings, r *Region) (target.Code, error) {
 	}
 	options := target.Options{
 		Schedule: settings.Schedule, Partition: settings.Partition, Check: settings.Verify, Log: context.Log,
-		MergeChecks: settings.MergeChecks, BulkDMA: settings.BulkDMA,
+		Modulo: settings.Modulo, MergeChecks: settings.MergeChecks, BulkDMA: settings.BulkDMA,
 	}
 	code, err := c.engine.Compile(f, options)
 	if err != nil {

@@ -25,6 +25,7 @@ type Settings struct {
 	Fold          bool `toml:"fold" json:"fold" comment:"fold constants and apply algebraic rules"`
 	GVN           bool `toml:"gvn" json:"gvn" comment:"remove repeated computations, loads and guards"`
 	LICM          bool `toml:"licm" json:"licm" comment:"move invariant computations out of loops"`
+	Nests         bool `toml:"nests" json:"nests" comment:"interchange, tile, and unroll and jam the loops of a nest"`
 	Unroll        bool `toml:"unroll" json:"unroll" comment:"run several trips of a loop for each test, or all of them without any"`
 	Peel          bool `toml:"peel" json:"peel" comment:"copy the first trip of a loop when that saves work in the others"`
 	Reuse         bool `toml:"reuse" json:"reuse" comment:"keep loaded values in registers, within a trip and for the next"`
@@ -33,6 +34,7 @@ type Settings struct {
 	SpeculateData bool `toml:"speculate-data" json:"speculate-data" comment:"move or keep loads across stores that have not been seen to alias them"`
 	IfConvert     bool `toml:"if-convert" json:"if-convert" comment:"turn short, unpredictable branches into selects"`
 	Schedule      bool `toml:"schedule" json:"schedule" comment:"reorder instructions to hide latencies"`
+	Modulo        bool `toml:"modulo" json:"modulo" comment:"overlap the trips of inner loops on the mesh"`
 	DirectBuffers bool `toml:"direct-buffers" json:"direct-buffers" comment:"stream the arrays of regular loops by DMA, without cache checks"`
 	Pin           bool `toml:"pin" json:"pin" comment:"keep the top of the shadow stack or a small hot table in tile memory"`
 	MergeChecks   bool `toml:"merge-checks" json:"merge-checks" comment:"let neighbouring accesses share a check of the software cache"`
@@ -48,9 +50,9 @@ func DefaultSettings() Settings {
 		CallThreshold: 200, LoopThreshold: 200, FailureLimit: 50, DeoptLimit: 6, MaxRegion: 1 << 18, InlineSize: 120,
 		Speculate: true, Values: true, Thread: true, Inline: true, Devirtualize: true,
 		Promote: true, SpeculateData: true,
-		Unroll: true, Peel: true, Reuse: true, Induction: true,
 		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true, ParallelLoops: true,
-		IfConvert:     true,
+		IfConvert: true,
+		Nests:     true, Unroll: true, Peel: true, Reuse: true, Induction: true, Modulo: true,
 		DirectBuffers: true, Pin: true, MergeChecks: true, BulkDMA: true,
 	}
 }

@@ -25,6 +25,8 @@ type Code interface {
 type Options struct {
 	// Schedule and Partition switch list scheduling, and spreading operations over tiles.
 	Schedule, Partition bool
+	// Modulo overlaps the trips of inner loops.
+	Modulo bool
 	// MergeChecks lets neighbouring accesses share a check of the software cache, and BulkDMA moves long
 	// copies and fills by DMA.
 	MergeChecks, BulkDMA bool

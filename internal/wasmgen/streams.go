@@ -42,17 +42,7 @@ func Streams(seed uint64) []byte {
 	b := &body{generator: g, locals: slices.Repeat([]op.Type{op.I32}, 5+regions)}
 	b.bytes(1, byte(len(b.locals)-1), typeCodes[op.I32])
 
-	fill := &nest{body: b, trips: []int{regions * regionBytes / 8}, counters: 1, sum: 4}
-	b.with(opLocalGet, 0)
-	b.operation(op.I32Eqz)
-	b.bytes(opIf, emptyBlockType)
-	fill.loop(0, func() {
-		fill.scaled(0, 8)
-		fill.scaled(0, 0x2545f491)
-		b.operation(op.F64ConvertI32S)
-		b.access(op.F64Store, 0)
-	})
-	b.bytes(opEnd)
+	b.fill(op.F64ConvertI32S)
 	for range 1 + g.IntN(3) {
 		(&nest{body: b, counters: 1, sum: 4, stops: g.oneIn(4), carries: g.oneIn(2)}).write()
 	}
@@ -60,6 +50,21 @@ func Streams(seed uint64) []byte {
 	b.operation(op.I64ExtendI32U)
 	b.bytes(opEnd)
 	return g.encode([][]byte{b.code})
+}
+
+// fill gives the regions their contents on the first call: scattered integers, converted to f64s.
+func (b *body) fill(convert op.Op) {
+	n := &nest{body: b, trips: []int{regions * regionBytes / 8}, counters: 1}
+	b.with(opLocalGet, 0)
+	b.operation(op.I32Eqz)
+	b.bytes(opIf, emptyBlockType)
+	n.loop(0, func() {
+		n.scaled(0, 8)
+		n.scaled(0, 0x2545f491)
+		b.operation(convert)
+		b.access(op.F64Store, 0)
+	})
+	b.bytes(opEnd)
 }
 
 func (b *body) access(o op.Op, offset int) {

@@ -100,6 +100,8 @@ type block struct {
 	preds, succs []*block
 	odds         []float32
 	freq         float32
+	// scheduled says that its instructions have their final order.
+	scheduled bool
 
 	index int32
 	label label

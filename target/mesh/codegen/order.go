@@ -27,21 +27,45 @@ type stretch struct {
 
 // order schedules every block of the lead tile, spreading those that gain by it.
 func (c *compiler) order(lead *tileFunc) {
-	c.uses = c.regs.countUses(lead)
-	c.nodeOf = slices.Repeat([]int32{schedule.NoNode}, len(c.regs.info))
-	blocks := make([]*block, 0, len(lead.blocks))
+	c.orderLoops(lead)
+	c.prepareOrder(lead)
 	for _, b := range lead.blocks {
-		if preheader := c.spreadLoop(b); preheader != nil {
-			blocks = append(blocks, preheader)
-		} else {
+		if !b.scheduled {
 			c.orderBlock(b)
 		}
-		blocks = append(blocks, b)
 	}
-	lead.blocks = blocks
 	for b, first := range c.afterLoop {
 		b.instrs = append(first, b.instrs...)
 	}
+}
+
+func (c *compiler) prepareOrder(lead *tileFunc) {
+	c.uses = c.regs.countUses(lead)
+	c.nodeOf = slices.Repeat([]int32{schedule.NoNode}, len(c.regs.info))
+}
+
+// orderLoops spreads or pipelines the loops that are one block, which adds blocks around them.
+func (c *compiler) orderLoops(lead *tileFunc) {
+	if !slices.ContainsFunc(lead.blocks, func(b *block) bool { return loopLatch(b) != nil }) {
+		return
+	}
+	c.prepareOrder(lead)
+	var blocks, cold []*block
+	after := map[*block][]*block{}
+	for _, b := range lead.blocks {
+		if preheader := c.spreadLoop(b); preheader != nil {
+			blocks, b.scheduled, preheader.scheduled = append(blocks, preheader), true, true
+		} else if p := c.pipelineLoop(b); p != nil {
+			blocks, cold, b.scheduled = append(blocks, p.before...), append(cold, p.cold...), true
+			after[loopLatch(b)] = p.after
+		}
+		blocks = append(append(blocks, b), after[b]...)
+	}
+	lead.blocks = append(blocks, cold...)
+}
+
+func (c *compiler) fileOf(v vreg) schedule.File {
+	return [...]schedule.File{schedule.Words, schedule.Vectors, schedule.NoFile}[c.regs.info[v].Class]
 }
 
 func isBarrier(in *instr) bool { return in.form > guard }
@@ -91,7 +115,7 @@ func (c *compiler) newStretch(instrs []instr, carried []vreg) *stretch {
 		n := int32(len(s.graph.Nodes))
 		if value != none {
 			c.nodeOf[value] = n
-			node.File = [...]schedule.File{schedule.Words, schedule.Vectors, schedule.NoFile}[c.regs.info[value].Class]
+			node.File = c.fileOf(value)
 		}
 		s.graph.Nodes, s.instrOf, s.valueOf = append(s.graph.Nodes, node), append(s.instrOf, in), append(s.valueOf, value)
 		inside = append(inside, 0)

@@ -189,13 +189,7 @@ func (c *compiler) rewriteLead(l *spreadLoop, first []instr) *block {
 	for _, carry := range l.carried {
 		preheader.params = append(preheader.params, l.initial[carry.Input])
 	}
-	for _, pred := range b.preds {
-		if pred != l.latch {
-			pred.succs[0] = preheader
-			preheader.preds = append(preheader.preds, pred)
-		}
-	}
-	b.preds = []*block{l.latch}
+	b.enterThrough(preheader, l.latch)
 	l.fill(0, first, preheader, b, l.latch)
 	b.instrs = append(b.instrs, end)
 
