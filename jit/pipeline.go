@@ -70,6 +70,8 @@ var pipeline = slices.Concat(scalar, []step{
 	{name: "tidy"},
 
 	// Inner loops.
+	{name: "cover", run: reuse.Covered, enabled: func(s *Settings) bool { return s.Reuse && s.IfConvert }},
+	{name: "tidy"},
 	{name: "flatten", loops: true, run: unroll.Flatten, enabled: func(s *Settings) bool { return s.Unroll }},
 	{name: "tidy"},
 	{name: "peel", loops: true, run: unroll.Peel, enabled: func(s *Settings) bool { return s.Peel }},
