@@ -31,7 +31,7 @@ func (s *spreader) spreadColumns(dependent error) error {
 	header, latch := k.Blocks[inner.Loop.Header], k.Blocks[inner.Latch]
 	at := k.Entry()
 	skip(header, latch, at.Op(op.I32Mul, k.Rank, at.I32(each)), steps)
-	endAfter(header, latch, at.I32(each), each)
+	EndAfter(header, latch, at.I32(each), each)
 	share := &buffer.Share{Trips: s.nest.Trips, Bounded: true, Rank: k.Rank, Tiles: s.tiles}
 	if err := s.accept(k, share, "columns"); err != nil {
 		return fmt.Errorf("%w, and as for its columns, %w", dependent, err)
@@ -46,7 +46,7 @@ func (s *spreader) spreadColumns(dependent error) error {
 	k.Precede(start, done)
 	at = ir.Before(done.Terminator())
 	skip(inner.Loop.Header, inner.Latch, at.I32(shared), steps)
-	endAfter(inner.Loop.Header, inner.Latch, at.I32(columns-shared), columns-shared)
+	EndAfter(inner.Loop.Header, inner.Latch, at.I32(columns-shared), columns-shared)
 	s.leftover = inner.Loop.Header
 	return nil
 }

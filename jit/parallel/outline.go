@@ -5,6 +5,7 @@ import (
 
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/op"
+	"github.com/rawvm/rawvm/internal/trap"
 	"github.com/rawvm/rawvm/jit/loop"
 )
 
@@ -29,62 +30,84 @@ type Kernel struct {
 
 // Outline copies a loop that has no way out but at its latch. Checkpoints are left behind.
 func Outline(a *loop.Analysis, shape *loop.Shape) *Kernel {
-	l := shape.Loop
+	k := Copy(a, shape)
+	var outputs []*ir.Value
+	for v := range a.Func.All {
+		for _, arg := range v.Args {
+			if a.Inside(shape.Loop, arg) && !a.Forest.Contains(shape.Loop, v.Block) && !slices.Contains(outputs, arg) {
+				outputs = append(outputs, arg)
+			}
+		}
+	}
+	k.Return(k.Latch.Succs[shape.Latch.SuccIndex(shape.Exit)], outputs)
+	return k
+}
+
+// Copy starts a kernel in which every way out of the loop leads to a trap, and guards have empty snapshots.
+func Copy(a *loop.Analysis, shape *loop.Shape) *Kernel {
 	f := ir.NewFunc(a.Func.Name+" kernel", a.Func.Index, []op.Type{op.I32, op.I32}, nil)
 	k := &Kernel{
 		Func: f, Rank: f.Entry().Values[0], Tiles: f.Entry().Values[1], Copies: map[*ir.Value]*ir.Value{},
+		Blocks:   map[*ir.Block]*ir.Block{shape.Preheader: f.Entry()},
 		analysis: a, shape: shape, params: map[loop.Term]*ir.Value{},
 	}
 	f.Entry().Add(ir.Jump, op.None).Pos = shape.Latch.Terminator().Pos
-	blocks := map[*ir.Block]*ir.Block{shape.Preheader: f.Entry()}
-	for _, b := range append(slices.Clip(shape.Blocks), shape.Exit) {
-		blocks[b] = f.NewBlock()
+	for _, b := range shape.Blocks {
+		k.Blocks[b] = f.NewBlock()
 	}
-	k.Blocks = blocks
-	k.Header, k.Latch, k.Exit = blocks[l.Header], blocks[shape.Latch], blocks[shape.Exit]
-	f.Entry().Succs, f.Entry().Odds, k.Exit.Preds = []*ir.Block{k.Header}, []float32{1}, []*ir.Block{k.Latch}
+	k.Header, k.Latch = k.Blocks[shape.Loop.Header], k.Blocks[shape.Latch]
+	f.Entry().Succs, f.Entry().Odds = []*ir.Block{k.Header}, []float32{1}
 	var copies []*ir.Value
 	for _, b := range shape.Blocks {
-		copies = k.copyBlock(b, blocks, copies)
+		copies = k.copyBlock(b, copies)
 	}
 	for _, v := range copies {
 		for i, arg := range v.Args {
 			v.Args[i] = k.Use(arg)
 		}
 	}
-
-	for v := range a.Func.All {
-		for _, arg := range v.Args {
-			if a.Inside(l, arg) && !a.Forest.Contains(l, v.Block) && !slices.Contains(k.Outputs, arg) {
-				k.Outputs = append(k.Outputs, arg)
-			}
-		}
-	}
-	end := k.Exit.Add(ir.Return, op.None)
-	end.Pos = shape.Latch.Terminator().Pos
-	for _, v := range k.Outputs {
-		f.Results, end.Args = append(f.Results, v.Type), append(end.Args, k.Copies[v])
-	}
 	return k
 }
 
-func (k *Kernel) copyBlock(b *ir.Block, blocks map[*ir.Block]*ir.Block, copies []*ir.Value) []*ir.Value {
-	to := blocks[b]
+// Return makes a block that only traps the kernel's Exit, which returns the copies of some of the loop's values.
+func (k *Kernel) Return(exit *ir.Block, outputs []*ir.Value) {
+	end := exit.Terminator()
+	k.Exit, k.Outputs, end.Kind, end.Imm = exit, outputs, ir.Return, 0
+	for _, v := range outputs {
+		k.Func.Results, end.Args = append(k.Func.Results, v.Type), append(end.Args, k.Use(v))
+	}
+}
+
+// Trap adds a block that only traps, for an edge from another.
+func (k *Kernel) Trap(from *ir.Block) *ir.Block {
+	b := k.Func.NewBlock()
+	end := b.Add(ir.Trap, op.None)
+	b.Preds, end.Imm, end.Pos = append(b.Preds, from), uint64(trap.Unreachable), k.shape.Latch.Terminator().Pos
+	return b
+}
+
+func (k *Kernel) copyBlock(b *ir.Block, copies []*ir.Value) []*ir.Value {
+	to := k.Blocks[b]
 	to.Freq, to.Odds, to.Cases = b.Freq/max(k.shape.Preheader.Freq, 1e-9), slices.Clone(b.Odds), slices.Clone(b.Cases)
 	for _, pred := range b.Preds {
-		to.Preds = append(to.Preds, blocks[pred])
+		to.Preds = append(to.Preds, k.Blocks[pred])
 	}
 	for _, succ := range b.Succs {
-		to.Succs = append(to.Succs, blocks[succ])
+		if k.analysis.Forest.Contains(k.shape.Loop, succ) {
+			to.Succs = append(to.Succs, k.Blocks[succ])
+		} else {
+			to.Succs = append(to.Succs, k.Trap(to))
+		}
 	}
 	for _, v := range slices.Concat(b.Phis, b.Values) {
 		if v.Kind == ir.Checkpoint {
 			continue
 		}
-		c := k.Func.NewValue(v.Kind, v.Type, v.Args...)
-		id, args := c.ID, c.Args
-		*c = *v
-		if c.ID, c.Args, c.Block = id, args, to; v.Kind == ir.Phi {
+		c := k.Func.Clone(v)
+		if v.Kind == ir.Guard {
+			c.Args, c.Snapshot = c.Args[:1], &ir.Snapshot{Frames: []ir.Frame{{Func: v.Pos.Func, PC: v.Pos.PC}}}
+		}
+		if c.Block = to; v.Kind == ir.Phi {
 			to.Phis = append(to.Phis, c)
 		} else {
 			to.Append(c)
@@ -105,6 +128,13 @@ func (k *Kernel) Use(v *ir.Value) *ir.Value {
 	case v.Kind == ir.Const:
 		k.Copies[v] = k.Entry().Add(ir.Const, v.Type)
 		k.Copies[v].Imm, k.Copies[v].ImmHigh = v.Imm, v.ImmHigh
+	case v.Type == op.V128 && v.Kind == ir.Compute: // a fork passes only words
+		c := k.Func.Clone(v)
+		for i, arg := range v.Args {
+			c.Args[i] = k.Use(arg)
+		}
+		k.Func.Entry().InsertBeforeEnd(c)
+		k.Copies[v] = c
 	case v.Type == op.I32:
 		k.Copies[v] = k.UseForm(k.analysis.At(v, k.shape.Preheader))
 	default:

@@ -64,7 +64,7 @@ type spreader struct {
 
 	nest *buffer.Nest
 	// reductions has those among the header's phis, and partial the values that hold part of one.
-	reductions map[*ir.Value]reduction
+	reductions map[*ir.Value]Reduction
 	partial    map[*ir.Value]*ir.Value
 	estimate
 	// join is the header of the loop that collects the tiles' results.
@@ -124,21 +124,13 @@ func (s *spreader) accept(k *Kernel, share *buffer.Share, how string) error {
 // examine says why the trips cannot run apart, if that is for some other reason than the bytes that they share.
 func (s *spreader) examine() error {
 	shape := s.nest.Shape
-	users := map[*ir.Value][]*ir.Value{}
-	for _, b := range shape.Blocks {
-		for _, v := range slices.Concat(b.Phis, b.Values) {
-			// Guards must go before the loop can be spread, and checkpoints stay behind.
-			for _, arg := range v.Args[:len(v.Args)-len(snapshotOf(v))] {
-				users[arg] = append(users[arg], v)
-			}
-		}
-	}
-	s.reductions, s.partial = map[*ir.Value]reduction{}, map[*ir.Value]*ir.Value{}
+	users := Users(shape)
+	s.reductions, s.partial = map[*ir.Value]Reduction{}, map[*ir.Value]*ir.Value{}
 	for _, phi := range s.loop.Header.Phis {
 		if _, steps := s.analysis.Step(phi); steps && phi.Type == op.I32 {
 			continue
 		}
-		r, partial, ok := findReduction(shape, users, phi)
+		r, partial, ok := FindReduction(shape, users, phi)
 		if !ok {
 			return fmt.Errorf("each trip needs the %v that the one before computes at %v", phi.Type, shape.Next(phi).Pos)
 		}
@@ -157,6 +149,20 @@ func (s *spreader) examine() error {
 		return errors.New("it may trap or leave midway")
 	}
 	return nil
+}
+
+// Users lists, for each value, those of a loop that use it other than in a snapshot.
+func Users(shape *loop.Shape) map[*ir.Value][]*ir.Value {
+	users := map[*ir.Value][]*ir.Value{}
+	for _, b := range shape.Blocks {
+		for _, v := range slices.Concat(b.Phis, b.Values) {
+			// Guards must go before the loop can be spread, and checkpoints stay behind.
+			for _, arg := range v.Args[:len(v.Args)-len(snapshotOf(v))] {
+				users[arg] = append(users[arg], v)
+			}
+		}
+	}
+	return users
 }
 
 func snapshotOf(v *ir.Value) []*ir.Value {
@@ -227,19 +233,19 @@ func (s *spreader) shareTrips(trips *ir.Value) (*Kernel, *buffer.Share, error) {
 	for _, phi := range s.loop.Header.Phis {
 		initial := &k.Copies[phi].Args[in]
 		if r, ok := s.reductions[phi]; ok {
-			*initial = r.start(at, *initial, k.Rank)
+			*initial = r.Start(at, *initial, k.Rank)
 		} else {
 			step, _ := s.analysis.Step(phi)
 			*initial = at.Op(op.I32Add, *initial, at.Op(op.I32Mul, first, k.UseForm(step)))
 		}
 	}
 	share := &buffer.Share{IsLast: isLast, Trips: (s.nest.Trips + s.tiles - 1) / s.tiles, Bounded: s.nest.HasConstantTrips()}
-	endAfter(k.Header, k.Latch, count, share.Trips)
+	EndAfter(k.Header, k.Latch, count, share.Trips)
 	return k, share, nil
 }
 
-// endAfter makes a loop that ends at its latch go round count times, which is about so many.
-func endAfter(header, latch *ir.Block, count *ir.Value, about int64) {
+// EndAfter makes a loop that ends at its latch go round count times, which is about so many.
+func EndAfter(header, latch *ir.Block, count *ir.Value, about int64) {
 	if latch.Succs[0] != header {
 		latch.SwapSuccs()
 	}
@@ -289,7 +295,7 @@ func (s *spreader) fork(k *Kernel, trips *ir.Value) (start, done *ir.Block, outp
 		sofar := s.join.AddPhi(own.Type, own)
 		later := intrinsic(at, tilert.Join, own.Type, tile)
 		if phi := s.partial[k.Outputs[i]]; phi != nil {
-			later = s.reductions[phi].fold(at, sofar, later)
+			later = s.reductions[phi].Fold(at, sofar, later)
 		}
 		sofar.Args, outputs[i] = append(sofar.Args, later), done.AddPhi(own.Type, own, later)
 	}

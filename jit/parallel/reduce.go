@@ -8,9 +8,9 @@ import (
 	"github.com/rawvm/rawvm/jit/loop"
 )
 
-// A reduction folds something from each trip into a phi of the loop's header, in a way that gives the same bits
+// A Reduction folds something from each trip into a phi of the loop's header, in a way that gives the same bits
 // when tiles fold their own trips first and are then folded in order. Float sums do not.
-type reduction struct {
+type Reduction struct {
 	// op is the operation, or for a minimum or maximum the test under which it takes the new value.
 	op op.Op
 }
@@ -21,24 +21,24 @@ var identities = map[op.Op]int64{
 	op.I32And: -1, op.I64And: -1, op.I32Mul: 1, op.I64Mul: 1,
 }
 
-// start is what a tile's share begins with. A minimum or maximum can take its first value in any number of times.
-func (r reduction) start(at ir.Cursor, initial, rank *ir.Value) *ir.Value {
+// Start is what a tile's share begins with. A minimum or maximum can take its first value in any number of times.
+func (r Reduction) Start(at ir.Cursor, initial, rank *ir.Value) *ir.Value {
 	if r.op.Has(op.Compares) {
 		return initial
 	}
 	return at.Select(at.Const(initial.Type, uint64(identities[r.op])), initial, rank)
 }
 
-// fold adds a later tile's result.
-func (r reduction) fold(at ir.Cursor, sofar, later *ir.Value) *ir.Value {
+// Fold adds a later tile's result.
+func (r Reduction) Fold(at ir.Cursor, sofar, later *ir.Value) *ir.Value {
 	if r.op.Has(op.Compares) {
 		return at.Select(later, sofar, at.Op(r.op, later, sofar))
 	}
 	return at.Op(r.op, sofar, later)
 }
 
-// findReduction gives the reduction that a phi is, with the values in the loop that hold part of it.
-func findReduction(shape *loop.Shape, users map[*ir.Value][]*ir.Value, phi *ir.Value) (r reduction, partial map[*ir.Value]bool, ok bool) {
+// FindReduction gives the reduction that a phi is, with the values in the loop that hold part of it.
+func FindReduction(shape *loop.Shape, users map[*ir.Value][]*ir.Value, phi *ir.Value) (r Reduction, partial map[*ir.Value]bool, ok bool) {
 	partial = map[*ir.Value]bool{phi: true}
 	for work := []*ir.Value{phi}; len(work) > 0; work = work[1:] {
 		for _, user := range users[work[0]] {
