@@ -68,6 +68,7 @@ var pipeline = slices.Concat(scalar, []step{
 	{name: "tidy"},
 	{name: "buffers", loops: true, run: buffer.Stream, enabled: func(s *Settings) bool { return s.DirectBuffers }},
 	{name: "tidy"},
+	{name: "prefetch", loops: true, run: buffer.Prefetch, enabled: func(s *Settings) bool { return s.Prefetch }},
 
 	// Inner loops.
 	{name: "cover", run: reuse.Covered, enabled: func(s *Settings) bool { return s.Reuse && s.IfConvert }},

@@ -37,6 +37,7 @@ type Settings struct {
 	Modulo        bool `toml:"modulo" json:"modulo" comment:"overlap the trips of inner loops on the mesh"`
 	DirectBuffers bool `toml:"direct-buffers" json:"direct-buffers" comment:"stream the arrays of regular loops by DMA, without cache checks"`
 	Pin           bool `toml:"pin" json:"pin" comment:"keep the top of the shadow stack or a small hot table in tile memory"`
+	Prefetch      bool `toml:"prefetch" json:"prefetch" comment:"fetch the lines of indexed accesses a trip ahead, if DRAM is slow enough"`
 	MergeChecks   bool `toml:"merge-checks" json:"merge-checks" comment:"let neighbouring accesses share a check of the software cache"`
 	BulkDMA       bool `toml:"bulk-dma" json:"bulk-dma" comment:"do long memory.copy and memory.fill by DMA"`
 	ParallelLoops bool `toml:"parallel-loops" json:"parallel-loops" comment:"spread the trips of loops over tiles"`
@@ -53,7 +54,7 @@ func DefaultSettings() Settings {
 		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true, ParallelLoops: true,
 		IfConvert: true,
 		Nests:     true, Unroll: true, Peel: true, Reuse: true, Induction: true, Modulo: true,
-		DirectBuffers: true, Pin: true, MergeChecks: true, BulkDMA: true,
+		DirectBuffers: true, Pin: true, Prefetch: true, MergeChecks: true, BulkDMA: true,
 	}
 }
 

@@ -105,6 +105,9 @@ func (w *Watch) Record(f *Func, site ir.Site, address, width uint64, stores bool
 
 func (a *Access) advance(address uint64, window uint32) {
 	step := int32(address - a.last)
+	if a.window == window && max(step, -step) > ir.LeapBytes {
+		a.seen.Leaps++
+	}
 	if a.window == window && a.stepped {
 		if a.steps++; step == a.step {
 			a.repeats, a.seen.Stride = a.repeats+1, step

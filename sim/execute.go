@@ -205,7 +205,7 @@ func (t *tile) access(in *instr, address uint64) (bytes []byte, ok bool) {
 	case outside:
 		t.refuse("address %#x is outside tile memory", address)
 		return nil, false
-	case t.isWatched() && !t.mayTouch(span{int(address), int(width)}, in.Kind == mesh.Store):
+	case t.isWatched() && !in.Speculative && !t.mayTouch(span{int(address), int(width)}, in.Kind == mesh.Store):
 		return nil, false
 	}
 	return t.memory[address : address+width], true

@@ -5,6 +5,9 @@ import "slices"
 // Site is an instruction of the guest, wherever it is inlined.
 type Site struct{ Func, PC uint32 }
 
+// LeapBytes is how far an access must go from its last address to have left its neighbourhood.
+const LeapBytes = 2048
+
 // Addresses is what a load or store did in the short windows for which the interpreter was watched. It is
 // evidence for a guess, never a proof.
 type Addresses struct {
@@ -15,6 +18,8 @@ type Addresses struct {
 	// Stride is the usual step from one address to the next, if Strided.
 	Stride  int32
 	Strided bool
+	// Leaps counts the steps of more than LeapBytes.
+	Leaps uint32
 	// Met lists the first few accesses that touched its bytes shortly before it did, if one of the two was a
 	// store. Crowded says that there were more.
 	Met     []Site

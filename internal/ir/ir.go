@@ -206,6 +206,7 @@ const (
 	InBounds       // an access was moved to where it must not trap
 	ArraysApart    // arrays were taken not to overlap in a whole loop
 	ArraysInBounds // arrays were taken to lie in memory for a whole loop
+	Faster         // a plan was estimated to beat staying on one tile
 	InWindow       // a frame or a table was taken to lie where it was pinned
 	Reorderable    // a nest was taken to be safe to run in another order
 )
@@ -219,6 +220,7 @@ var reasonNames = [...]string{
 	InBounds:       "in-bounds",
 	ArraysApart:    "arrays-apart",
 	ArraysInBounds: "arrays-in-bounds",
+	Faster:         "faster",
 	InWindow:       "in-window",
 	Reorderable:    "reorderable",
 }

@@ -231,7 +231,7 @@ func pin(c *pass.Context, a *loop.Analysis, checkpoint *ir.Value, calls []*ir.Va
 	c.Assume(checkpoint, inWindow, ir.InWindow)
 	open := func(before *ir.Value) {
 		at := ir.Before(before)
-		at.Add(ir.Intrinsic, op.None, at.I32(window.Low), at.I32(window.Bytes()), at.I32(written)).Index = uint32(tilert.Pin)
+		Intrinsic(at, tilert.Pin, op.None, at.I32(window.Low), at.I32(window.Bytes()), at.I32(written))
 	}
 	open(checkpoint.Block.Terminator())
 	for _, call := range calls {

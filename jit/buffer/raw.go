@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"github.com/rawvm/rawvm/internal/ir"
+	"github.com/rawvm/rawvm/internal/op"
 	"github.com/rawvm/rawvm/jit/loop"
+	"github.com/rawvm/rawvm/target/mesh/tilert"
 )
 
 // A tileAccess is a load or store whose tile address is known to be at least lowest.
@@ -40,4 +42,11 @@ func makeRaw(w *loop.Writer, accesses []tileAccess, slot *ir.Value) {
 			v.Kind = ir.RawStore
 		}
 	}
+}
+
+// Intrinsic writes an operation of the tile runtime, whose result has some type.
+func Intrinsic(at ir.Cursor, which tilert.Intrinsic, result op.Type, args ...*ir.Value) *ir.Value {
+	v := at.Add(ir.Intrinsic, result, args...)
+	v.Index = uint32(which)
+	return v
 }

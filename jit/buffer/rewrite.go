@@ -69,7 +69,7 @@ func (r *rewriter) when(condition *ir.Value, odds float32, code func()) {
 }
 
 func (r *rewriter) intrinsic(which tilert.Intrinsic, args ...*ir.Value) {
-	r.at().Add(ir.Intrinsic, op.None, args...).Index = uint32(which)
+	Intrinsic(r.at(), which, op.None, args...)
 }
 
 // stageAt is the step that starts at a trip.

@@ -1,8 +1,12 @@
 package parallel
 
 import (
+	"github.com/rawvm/rawvm/internal/ir"
+	"github.com/rawvm/rawvm/internal/op"
 	"github.com/rawvm/rawvm/jit/buffer"
+	"github.com/rawvm/rawvm/jit/pass"
 	"github.com/rawvm/rawvm/target/mesh"
+	"github.com/rawvm/rawvm/target/mesh/tilert"
 )
 
 // The cost model, in cycles.
@@ -13,6 +17,8 @@ const (
 	transferCycles = 7
 	// Columns that are left over go through the cache, which makes them this much slower.
 	cachedSlowdown = 3
+	// aloneCycles is what one tile spends on a nest besides its trips, on buffers or on misses.
+	aloneCycles = 1500
 	// A plan must take at most this share of the cycles on one tile.
 	worthwhile = 0.8
 )
@@ -69,3 +75,12 @@ func chooseColumns(m *mesh.Machine, n *buffer.Nest, columns int64) (best estimat
 	}
 	return best, each
 }
+
+// StartTrial has the code from a checkpoint to an EndTrial timed on its first few runs. If that takes longer than
+// alone, the i64 cycles estimated for one tile, the assumption ir.Faster is refuted there.
+func StartTrial(c *pass.Context, checkpoint, alone *ir.Value) {
+	c.Assume(checkpoint, buffer.Intrinsic(ir.Before(checkpoint), tilert.StartTrial, op.I32, alone), ir.Faster)
+}
+
+// EndTrial ends what StartTrial times.
+func EndTrial(at ir.Cursor) { buffer.Intrinsic(at, tilert.EndTrial, op.None) }

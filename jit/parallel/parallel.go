@@ -115,6 +115,10 @@ func (s *spreader) accept(k *Kernel, share *buffer.Share, how string) error {
 	if err := s.nest.Guard(s.Context); err != nil {
 		return err
 	}
+	checkpoint := s.Checkpoint(s.analysis.Forest, s.loop)
+	at := ir.Before(checkpoint)
+	trips, _ := s.nest.EmitTrips(at)
+	StartTrial(s.Context, checkpoint, at.Op(op.I64Add, at.Op(op.I64Mul, trips, at.I64(s.nest.Work)), at.I64(aloneCycles)))
 	s.Logf("%v is spread by %s over %d tiles: about %d cycles instead of %d", s.Name(s.loop), how, s.tiles, s.cycles, s.alone)
 	s.Kernels = append(s.Kernels, k.Func)
 	s.Stats.ParallelLoops++
@@ -192,6 +196,8 @@ func (s *spreader) checkExits() error {
 	switch {
 	case s.Checkpoint(s.analysis.Forest, s.loop) == nil:
 		return errors.New("nothing may be assumed of it")
+	case !s.MayAssume(s.Checkpoint(s.analysis.Forest, s.loop), ir.Faster):
+		return errors.New("it was spread, and measured slower than its estimate on one tile")
 	case !unreached && len(shape.SideExits) == 0:
 		return nil
 	case !s.mayPrune:
@@ -266,11 +272,6 @@ func (s *spreader) fork(k *Kernel, trips *ir.Value) (start, done *ir.Block, outp
 	}
 	start, done = newBlock(1), newBlock(1)
 	s.join = newBlock(float32(s.tiles - 1))
-	intrinsic := func(at ir.Cursor, which tilert.Intrinsic, t op.Type, args ...*ir.Value) *ir.Value {
-		v := at.Add(ir.Intrinsic, t, args...)
-		v.Index = uint32(which)
-		return v
-	}
 	// collectWhile ends a block by going on to the next tile's results, if there is one.
 	collectWhile := func(b *ir.Block, next, tiles *ir.Value, odds float32) {
 		end := b.Terminator()
@@ -285,7 +286,7 @@ func (s *spreader) fork(k *Kernel, trips *ir.Value) (start, done *ir.Block, outp
 		wanted := at.Op(op.I32DivU, at.Op(op.I32Add, trips, at.I32(s.leastShare-1)), at.I32(s.leastShare))
 		tiles = at.Select(wanted, tiles, at.Op(op.I32LtU, wanted, tiles))
 	}
-	intrinsic(at, tilert.Borrow, op.None)
+	buffer.Intrinsic(at, tilert.Borrow, op.None)
 	outputs, one := k.Fork(at, tiles, int(s.tiles)), at.I32(1)
 	collectWhile(start, one, tiles, 0.99)
 
@@ -293,16 +294,17 @@ func (s *spreader) fork(k *Kernel, trips *ir.Value) (start, done *ir.Block, outp
 	tile := s.join.AddPhi(op.I32, one)
 	for i, own := range outputs {
 		sofar := s.join.AddPhi(own.Type, own)
-		later := intrinsic(at, tilert.Join, own.Type, tile)
+		later := buffer.Intrinsic(at, tilert.Join, own.Type, tile)
 		if phi := s.partial[k.Outputs[i]]; phi != nil {
 			later = s.reductions[phi].Fold(at, sofar, later)
 		}
 		sofar.Args, outputs[i] = append(sofar.Args, later), done.AddPhi(own.Type, own, later)
 	}
 	if len(outputs) == 0 {
-		intrinsic(at, tilert.Join, op.I64, tile)
+		buffer.Intrinsic(at, tilert.Join, op.I64, tile)
 	}
 	tile.Args = append(tile.Args, at.Op(op.I32Add, tile, one))
 	collectWhile(s.join, tile.Args[1], tiles, 1-1/float32(s.tiles))
+	EndTrial(ir.Before(done.Terminator()))
 	return start, done, outputs
 }

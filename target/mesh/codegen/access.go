@@ -108,12 +108,19 @@ func (e *emitter) accessSlowly(access mesh.Instr, addend int32) {
 	e.put(access)
 }
 
-// routine calls one of the runtime's routines that keep all free registers, with m's sources as its arguments.
+// routine calls one of the runtime's routines that keep all free registers, or the control processor if m is a
+// Halt. m's sources are the arguments.
 func (e *emitter) routine(m mesh.Instr) {
 	for i, r := range [...]mesh.Reg{m.A, m.B, m.C} {
 		if r != mesh.NoReg {
 			e.put(mesh.Instr{Kind: mesh.Move, Dst: e.rt.T[i], A: r})
 		}
 	}
-	e.put(mesh.Instr{Kind: mesh.Call, Dst: e.rt.RL, Imm: m.Imm})
+	if m.Kind == mesh.Call {
+		e.put(mesh.Instr{Kind: mesh.Call, Dst: e.rt.RL, Imm: m.Imm})
+		return
+	}
+	if e.put(mesh.Instr{Kind: mesh.Halt, Imm: m.Imm}); m.Dst != mesh.NoReg {
+		e.put(mesh.Instr{Kind: mesh.Move, Dst: m.Dst, A: e.rt.T[0]})
+	}
 }

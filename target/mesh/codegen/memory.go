@@ -285,7 +285,7 @@ func (l *lowerer) bulk(v *ir.Value, routine int32) {
 
 // intrinsic lowers an ir.Intrinsic.
 func (l *lowerer) intrinsic(v *ir.Value) {
-	in := instr{form: routine, effect: ordered}
+	in := instr{Instr: mesh.Instr{Kind: mesh.Call}, form: routine, effect: ordered}
 	copy(in.src[:], l.nameAll(v.Args))
 	switch tilert.Intrinsic(v.Index) {
 	case tilert.Get:
@@ -300,6 +300,12 @@ func (l *lowerer) intrinsic(v *ir.Value) {
 		in.Imm, l.borrows = l.Runtime.Borrow, true
 	case tilert.Settle:
 		in.Imm = l.Runtime.Settle
+	case tilert.Prefetch:
+		in.Imm = l.Runtime.Prefetch
+	case tilert.StartTrial:
+		in.Kind, in.Imm, in.dst = mesh.Halt, tilert.HaltStartTrial, l.name(v)
+	case tilert.EndTrial:
+		in.Kind, in.Imm = mesh.Halt, tilert.HaltEndTrial
 	case tilert.Join:
 		in.form, in.Kind, in.Imm, in.dst = plain, mesh.Receive, 1, l.name(v)
 	case tilert.Pin:

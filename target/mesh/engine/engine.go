@@ -68,6 +68,7 @@ type Engine struct {
 	callsAdjustment map[uint32]int64
 	signatures      []*signature
 
+	trials      trials
 	activations []activation
 	exit        target.Exit
 	booted      bool
@@ -89,6 +90,7 @@ func New(instance *state.Instance, o Options) (*Engine, error) {
 	}
 	e := &Engine{
 		options: o, instance: instance, rt: rt, machine: sim.New(o.Machine, sim.Options{Fast: o.Fast}),
+		trials: trials{byStart: map[int32]trial{}},
 		linked: map[*codegen.Region]uint32{}, callsAdjustment: map[uint32]int64{},
 		signatures: make([]*signature, len(instance.Module.Types)),
 		target: codegen.Target{
@@ -174,8 +176,12 @@ func (e *Engine) Link(fn uint32, code target.Code) {
 		stub = mesh.Instr{Kind: mesh.Jump, Imm: region.Entry}
 		e.linked[region] = fn
 	}
-	if err := e.machine.Patch(e.target.Stubs+int32(fn), stub); err != nil {
-		panic(err) // both stubs are valid on every machine
+	e.patch(e.target.Stubs+int32(fn), stub)
+}
+
+func (e *Engine) patch(address int32, in mesh.Instr) {
+	if err := e.machine.Patch(address, in); err != nil {
+		panic(err) // what the engine writes is valid on every machine
 	}
 }
 

@@ -184,6 +184,10 @@ func (e *Engine) halted(stop sim.Stop) bool {
 		}
 		e.trap(e.before(e.rt.RL), trap.StackExhausted)
 		return true
+	case tilert.HaltStartTrial, tilert.HaltEndTrial:
+		e.serveTrial(stop)
+		e.stats.Crossings += 2
+		return false
 	case tilert.HaltBounds:
 		access := e.before(e.rt.RL)
 		if e.regionAt(access) == nil {

@@ -14,6 +14,8 @@ const (
 	HaltAbandoned
 	HaltGrowStack
 	HaltGrowFar
+	HaltStartTrial // with the cycles in T[0], where it wants the verdict
+	HaltEndTrial
 	HaltBounds // an access out of bounds, made before RL, or else by the routine called before RA
 	// HaltTrap plus a trap.Kind is that trap.
 	HaltTrap

@@ -12,5 +12,10 @@ const (
 	Borrow                     // empties the cache, so that direct buffers may use its data area
 	Settle                     // writes back what Pending lists, and waits for every transfer
 	Pin                        // (address, bytes, written): makes whole lines the pinned window
-	Join                       // (tile): the next word that the tile sends at the end of an ir.Fork
+	Prefetch                   // (address): starts to fetch its line into the cache, if it is in bounds
+	// StartTrial (cycles) says that what follows, up to an EndTrial, should take fewer cycles than that. It gives
+	// an i32 that is zero once the control processor has found that it does not.
+	StartTrial
+	EndTrial
+	Join // (tile): the next word that the tile sends at the end of an ir.Fork
 )

@@ -51,6 +51,7 @@ const (
 	pinBytes
 	pinStart
 	pinWritten
+	noEntry
 	savedAddress
 	savedWidth
 	savedSecond
@@ -174,7 +175,7 @@ func (l *Layout) symbols() map[string]int64 {
 		"STACK_BASE": StackBase, "STACK_MAPPED": StackMapped, "FAR_TOP": FarTop, "FAR_MAPPED": FarMapped,
 		"PENDING": Pending, "PENDING_BYTES": PendingBytes, "TURNS": turns, "RING_BYTES": ringBytes, "SPARE_DATA": spareData,
 		"PIN_BASE": pinBase, "PIN_BYTES": pinBytes, "PIN_START": pinStart, "PIN_WRITTEN": pinWritten,
-		"LIST": List, "HAND": hand, "VALUE": Value, "BORDER": border,
+		"NO_ENTRY": noEntry, "LIST": List, "HAND": hand, "VALUE": Value, "BORDER": border,
 		"SAVED_ADDRESS": savedAddress, "SAVED_WIDTH": savedWidth, "SAVED_SECOND": savedSecond,
 
 		"READ": l.ReadTable, "WRITE": l.WriteTable, "CHAINS": l.Chains,

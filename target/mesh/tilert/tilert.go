@@ -32,7 +32,7 @@ type Runtime struct {
 	Boot, Resume, Idle                                        int32
 	ExitReturn, ExitCall, ExitRequest, ExitLeave, ExitAbandon int32
 	LoadMiss, StoreMiss, SlideStack, PushFar                  int32
-	Borrow, Settle, Pin                                       int32
+	Borrow, Settle, Pin, Prefetch                             int32
 	MemoryCopy, MemoryFill                                    int32
 	// Filled is an instruction that runs once for each line that a miss fetches.
 	Filled int32
@@ -68,7 +68,7 @@ func For(m mesh.Machine) (*Runtime, error) {
 		"exit_return": &r.ExitReturn, "exit_call": &r.ExitCall, "exit_request": &r.ExitRequest,
 		"exit_leave": &r.ExitLeave, "exit_abandon": &r.ExitAbandon,
 		"load_miss": &r.LoadMiss, "store_miss": &r.StoreMiss, "slide_stack": &r.SlideStack, "push_far": &r.PushFar,
-		"borrow": &r.Borrow, "settle": &r.Settle, "pin": &r.Pin,
+		"borrow": &r.Borrow, "settle": &r.Settle, "pin": &r.Pin, "prefetch": &r.Prefetch,
 		"memory_copy": &r.MemoryCopy, "memory_fill": &r.MemoryFill, "in_bounds": &r.Filled, "bulk": &r.Bulk,
 	} {
 		*entry = assembly.Labels[name]
