@@ -65,7 +65,7 @@ func TestWorkloadsPrintWhatWazeroPrints(t *testing.T) {
 	for _, side := range []int{1, 2, 4} {
 		configs[fmt.Sprintf("%dx%d", side, side)] = onMesh(side)
 	}
-	for _, w := range workloads {
+	for _, w := range append(workloads, furtherPrograms(".")...) {
 		t.Run(w.name, func(t *testing.T) {
 			t.Parallel()
 			// An odd size leaves work for the loops that follow unrolled ones.

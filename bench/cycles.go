@@ -26,40 +26,44 @@ func (b *bench) cycles() error {
 		{"Work per cycle, 1×1", ratio}, {"Work per cycle, 4×4", ratio},
 		{"In compiled code, 1×1", percent}, {"In compiled code, 4×4", percent},
 	}
-	return b.tabulate("Cycles on the default machine", columns, func(w workload) ([]float64, error) {
-		doubled, err := w.at(w.size, 2*w.repeats)
+	return tabulate("Cycles on the default machine", b.workloads, columns, func(w workload) ([]float64, error) {
+		runs, err := b.runOnMeshes(w, "1x1", "4x4")
 		if err != nil {
 			return nil, err
 		}
-		usual := doubled
-		usual.args, usual.outputSum = arguments(w.size, w.repeats), w.usual.outputSum
-		one, err := b.runOnMesh("1x1", usual, doubled)
-		if err != nil {
-			return nil, err
-		}
-		all, err := b.runOnMesh("4x4", usual, doubled)
+		one, all := runs[0], runs[1]
 		return []float64{
 			one.steady, all.steady,
 			one.steady / all.steady, one.whole.Total / all.whole.Total,
 			w.instructions / one.steady, w.instructions / all.steady,
 			one.whole.Mesh / one.whole.running(), all.whole.Mesh / all.whole.running(),
-		}, err
+		}, nil
 	})
 }
 
-func (b *bench) runOnMesh(size string, usual, doubled task) (meshRun, error) {
-	once, err := b.countCycles(size, usual)
+// runOnMeshes runs a workload, and the same with twice the repeats, on meshes of some sizes.
+func (b *bench) runOnMeshes(w workload, sizes ...string) ([]meshRun, error) {
+	tasks, err := w.onceAndTwice()
+	runs := make([]meshRun, len(sizes))
+	for i := 0; i < len(sizes) && err == nil; i++ {
+		runs[i], err = b.runOnMesh(tasks, "--mesh", sizes[i])
+	}
+	return runs, err
+}
+
+func (b *bench) runOnMesh(tasks [2]task, flags ...string) (meshRun, error) {
+	once, err := b.countCycles(tasks[0], flags...)
 	if err != nil {
 		return meshRun{}, err
 	}
-	twice, err := b.countCycles(size, doubled)
+	twice, err := b.countCycles(tasks[1], flags...)
 	return meshRun{once, twice.running() - once.running()}, err
 }
 
-func (b *bench) countCycles(size string, t task) (cycleCounts, error) {
+func (b *bench) countCycles(t task, flags ...string) (cycleCounts, error) {
 	var stats struct{ Cycles cycleCounts }
 	file := filepath.Join(b.scratch, "stats.json")
-	if _, err := b.measure(b.ours("mesh", "--mesh", size, "--stats-json", file), t); err != nil {
+	if _, err := b.measure(b.ours("mesh", append(flags, "--stats-json", file)...), t); err != nil {
 		return cycleCounts{}, err
 	}
 	text, err := os.ReadFile(file)

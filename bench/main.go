@@ -26,6 +26,11 @@ var figures = []struct {
 	measure func(*bench) error
 }{
 	{"cycles", (*bench).cycles},
+	{"further", (*bench).further},
+	{"scaling", (*bench).scaling},
+	{"large", (*bench).largeScaling},
+	{"mesh-switches", (*bench).meshSwitches},
+	{"host-switches", (*bench).hostSwitches},
 	{"interp", (*bench).interpreterTime},
 	{"mesh", (*bench).meshTime},
 	{"host", (*bench).hostTime},
@@ -39,7 +44,12 @@ type bench struct {
 	// rawvm is the built command, and flags what each of its runs is given.
 	rawvm string
 	flags []string
+	// only lists the switches to measure, or is empty for all.
+	only []string
 
+	// dir is this package's directory.
+	dir         string
+	plot        string
 	scratch     string
 	nodeModules string
 }
@@ -50,15 +60,17 @@ func main() {
 		names = append(names, f.name)
 	}
 	b := new(bench)
-	chosen := flag.String("figures", strings.Join(names, ","), "the tables to print")
+	chosen := flag.String("figures", "cycles,interp,mesh,host,jobs", "the tables to print, among "+strings.Join(names, ","))
 	programs := flag.String("programs", "", "the workloads, or sets of them, to run (default all)")
 	flags := flag.String("flags", "", "more flags for rawvm run, such as '--jit inline=off'")
 	flag.IntVar(&b.repeats, "repeats", 3, "a wall time is the best of this many runs")
 	flag.StringVar(&b.nodeModules, "node-modules", "node_modules", "where to find the npm packages of the esbuild job")
+	flag.StringVar(&b.plot, "plot", "", "an SVG file in which to plot the scaling figure")
+	only := flag.String("switches", "", "the switches whose worth to measure (default all)")
 	flag.Parse()
-	b.flags = strings.Fields(*flags)
+	b.flags, b.only = strings.Fields(*flags), list(*only)
 
-	err := checkNames("figure", list(*chosen), names)
+	err := errors.Join(checkNames("figure", list(*chosen), names), checkNames("switch", b.only, switchNames()))
 	if flag.NArg() > 0 || b.repeats < 1 {
 		err = errors.New("there are no arguments besides flags, and -repeats must be at least 1")
 	}
@@ -85,11 +97,11 @@ func checkNames(what string, names, known []string) error {
 }
 
 func (b *bench) run(chosen, programs []string) error {
-	dir, err := goCommand(nil, "list", "-f", "{{.Dir}}", "github.com/rawvm/rawvm/bench")
-	if err != nil {
+	var err error
+	if b.dir, err = goCommand(nil, "list", "-f", "{{.Dir}}", "github.com/rawvm/rawvm/bench"); err != nil {
 		return err
 	}
-	if b.workloads, err = readWorkloads(dir, programs); err != nil {
+	if b.workloads, err = readWorkloads(b.dir, programs); err != nil {
 		return err
 	}
 	if b.scratch, err = os.MkdirTemp("", "rawvm-bench"); err != nil {

@@ -28,7 +28,7 @@ func printHeading(title string, columns ...string) {
 }
 
 // tabulate prints a row for each workload as soon as it is measured, and then the mean of each set and of all.
-func (b *bench) tabulate(title string, columns []column, measure func(workload) ([]float64, error)) error {
+func tabulate(title string, workloads []workload, columns []column, measure func(workload) ([]float64, error)) error {
 	titles := []string{"Program"}
 	for _, c := range columns {
 		titles = append(titles, c.title)
@@ -43,7 +43,7 @@ func (b *bench) tabulate(title string, columns []column, measure func(workload) 
 	}
 
 	rows := map[string][][]float64{}
-	for _, w := range b.workloads {
+	for _, w := range workloads {
 		values, err := measure(w)
 		if err != nil {
 			return err

@@ -21,7 +21,7 @@ func (b *bench) wallTime(title string, taskOf func(workload) task, ours runner, 
 	for _, peer := range peers {
 		columns = append(columns, column{peer.name, seconds}, column{"Speedup over it", ratio})
 	}
-	return b.tabulate(title, columns, func(w workload) ([]float64, error) {
+	return tabulate(title, b.workloads, columns, func(w workload) ([]float64, error) {
 		costs, err := b.race(append([]runner{ours}, peers...), taskOf(w))
 		if err != nil {
 			return nil, err

@@ -110,5 +110,13 @@ func (w workload) at(size, repeats int) (task, error) {
 	return t, err
 }
 
+// onceAndTwice is the workload at its size, with its repeats and with twice as many.
+func (w workload) onceAndTwice() (tasks [2]task, err error) {
+	for i := 0; i < len(tasks) && err == nil; i++ {
+		tasks[i], err = w.at(w.size, (i+1)*w.repeats)
+	}
+	return tasks, err
+}
+
 // argv is the arguments as the guest sees them.
 func (t task) argv() []string { return append([]string{filepath.Base(t.module)}, t.args...) }

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/rawvm/rawvm/jit"
+)
+
+// switchNames lists the JIT's switches that are on by default.
+func switchNames() (names []string) {
+	for field, value := range reflect.ValueOf(jit.DefaultSettings()).Fields() {
+		if value.Kind() == reflect.Bool && value.Bool() {
+			names = append(names, field.Tag.Get("toml"))
+		}
+	}
+	return names
+}
+
+// worth prints, for each switch, how much more each workload costs without it: on average, at most and at least.
+func (b *bench) worth(title string, cost func(w workload, flags ...string) (float64, error)) error {
+	printHeading(title, "Switch", "Mean", "Most", "", "Least", "")
+	costs := func(flags ...string) (all []float64, err error) {
+		all = make([]float64, len(b.workloads))
+		for i := 0; i < len(all) && err == nil; i++ {
+			all[i], err = cost(b.workloads[i], flags...)
+		}
+		return all, err
+	}
+	with, err := costs()
+	if err != nil {
+		return err
+	}
+	for _, name := range switchNames() {
+		if len(b.only) > 0 && !slices.Contains(b.only, name) {
+			continue
+		}
+		ratios, err := costs("--jit", name+"=off")
+		if err != nil {
+			return err
+		}
+		var rows [][]float64
+		for i := range ratios {
+			ratios[i] /= with[i]
+			rows = append(rows, ratios[i:i+1])
+		}
+		cells := []string{"`" + name + "`", ratio(geometricMeans(rows)[0])}
+		for _, extreme := range []float64{slices.Max(ratios), slices.Min(ratios)} {
+			cells = append(cells, ratio(extreme), b.workloads[slices.Index(ratios, extreme)].name)
+			if ratio(extreme) == ratio(1) {
+				cells[len(cells)-1] = ""
+			}
+		}
+		printRow(cells...)
+	}
+	return nil
+}
+
+// meshSwitches uses one tile unless -flags says otherwise.
+func (b *bench) meshSwitches() error {
+	return b.worth("Mesh cycles without each switch, over those with it", func(w workload, flags ...string) (float64, error) {
+		if !slices.Contains(b.flags, "--mesh") {
+			flags = append(flags, "--mesh", "1x1")
+		}
+		counts, err := b.countCycles(w.usual, flags...)
+		return counts.Mesh, err
+	})
+}
+
+// hostSwitches takes the large sizes, with an eighth of their repeats.
+func (b *bench) hostSwitches() error {
+	tasks := map[string]task{}
+	for _, w := range b.workloads {
+		var size, repeats int
+		_, err := fmt.Sscan(w.large.args[0]+" "+w.large.args[1], &size, &repeats)
+		if err == nil {
+			tasks[w.name], err = w.at(size, repeats/8)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return b.worth("Host time without each switch, over that with it", func(w workload, flags ...string) (float64, error) {
+		best, err := b.race([]runner{b.ours("host", flags...)}, tasks[w.name])
+		if err != nil {
+			return 0, err
+		}
+		return best[0].seconds, nil
+	})
+}
