@@ -90,6 +90,9 @@ var pipeline = slices.Concat(scalar, []step{
 	{name: "checkpoints", run: plain(opt.RemoveCheckpoints)},
 
 	// Hyperblocks.
+	{name: "tails", run: hyper.Tails, enabled: func(s *Settings) bool { return s.Superblocks }},
+	{name: "tidy"},
+	{name: "hyperblocks", run: hyper.Predicate, enabled: func(s *Settings) bool { return s.Hyperblocks }},
 
 	{name: "split", run: plain(opt.SplitCriticalEdges)}, // the allocator puts its moves on edges
 	{name: "layout", run: plain(opt.Layout)},
@@ -168,6 +171,7 @@ func (c *Compiler) runWith(settings *Settings, r *Region) (target.Code, error) {
 	options := target.Options{
 		Schedule: settings.Schedule, Partition: settings.Partition, Check: settings.Verify, Log: context.Log,
 		Modulo: settings.Modulo, MergeChecks: settings.MergeChecks, BulkDMA: settings.BulkDMA,
+		Predicates: settings.Hyperblocks, Traces: settings.GlobalSchedule, HoistLoads: settings.HoistLoads,
 	}
 	code, err := c.engine.Compile(f, options)
 	if err != nil {

@@ -42,6 +42,11 @@ type Settings struct {
 	BulkDMA       bool `toml:"bulk-dma" json:"bulk-dma" comment:"do long memory.copy and memory.fill by DMA"`
 	ParallelLoops bool `toml:"parallel-loops" json:"parallel-loops" comment:"spread the trips of loops over tiles"`
 	Partition     bool `toml:"partition" json:"partition" comment:"spread the operations of large blocks over tiles"`
+
+	Hyperblocks    bool `toml:"hyperblocks" json:"hyperblocks" comment:"run short sides of a branch under predicates, on the mesh"`
+	Superblocks    bool `toml:"superblocks" json:"superblocks" comment:"copy small blocks into the likely paths that meet at them, on the mesh"`
+	GlobalSchedule bool `toml:"global-schedule" json:"global-schedule" comment:"fill stalls with work from the blocks that follow, on the mesh"`
+	HoistLoads     bool `toml:"hoist-loads" json:"hoist-loads" comment:"start loads and their uses early, and check them where they were, on the mesh"`
 }
 
 // DefaultSettings switches every optimisation on. Compiling an instruction costs about as much as interpreting
@@ -52,8 +57,8 @@ func DefaultSettings() Settings {
 		Speculate: true, Values: true, Thread: true, Inline: true, Devirtualize: true,
 		Promote: true, SpeculateData: true,
 		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true, ParallelLoops: true,
-		IfConvert: true,
-		Nests:     true, Unroll: true, Peel: true, Reuse: true, Induction: true, Modulo: true,
+		Nests: true, Unroll: true, Peel: true, Reuse: true, Induction: true, Modulo: true,
+		IfConvert: true, Hyperblocks: true, Superblocks: true, GlobalSchedule: true, HoistLoads: true,
 		DirectBuffers: true, Pin: true, Prefetch: true, MergeChecks: true, BulkDMA: true,
 	}
 }

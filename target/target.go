@@ -30,6 +30,9 @@ type Options struct {
 	// MergeChecks lets neighbouring accesses share a check of the software cache, and BulkDMA moves long
 	// copies and fills by DMA.
 	MergeChecks, BulkDMA bool
+	// Predicates prefers guarded instructions to selects and to logic on conditions. Traces schedules across
+	// blocks, and HoistLoads starts loads before their checks.
+	Predicates, Traces, HoistLoads bool
 	// Check runs the register allocator's checker.
 	Check bool
 	// Log takes one line for each decision. It may be nil.

@@ -59,6 +59,7 @@ const (
 	NoFile File = iota
 	Words
 	Vectors
+	Predicates
 	numFiles
 )
 
@@ -74,7 +75,14 @@ type Node struct {
 	ReadsPort, WritesPort bool
 	// Operands are the distinct nodes whose values it reads. After are nodes on its tile that must issue first.
 	Operands, After []int32
+	// IsExit marks a branch that may leave the graph, and Doubt is the chance, out of Certain, that one does so
+	// before the node is needed.
+	IsExit bool
+	Doubt  int32
 }
+
+// Certain is the scale of Node.Doubt.
+const Certain = 1000
 
 // Graph is a placed dependence graph whose nodes each follow those that they depend on.
 type Graph struct {

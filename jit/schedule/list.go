@@ -9,6 +9,10 @@ import (
 // lookahead bounds how far past its oldest operation a tile looks, which keeps huge graphs linear.
 const lookahead = 256
 
+// maxWaste is how much work may be expected to be in vain at each exit, for having gone ahead of surer work that was
+// ready. It is less than the stall that starting a long chain early can save.
+const maxWaste = Certain * 7 / 10
+
 const never = math.MaxInt32
 
 // task is what the scheduler knows of one node.
@@ -30,6 +34,8 @@ type tile struct {
 	ready, sends     []int32
 	dividers         [mesh.NumDividers]int32
 	live             [numFiles]int
+	// waste is what has been risked since the last exit.
+	waste int32
 }
 
 type scheduler struct {
@@ -221,13 +227,27 @@ func (s *scheduler) crowds(n int32, t int) bool {
 	return true
 }
 
+// surest is the least doubt of an operation that tile t can issue.
+func (s *scheduler) surest(t int) int32 {
+	doubt := int32(Certain)
+	for _, n := range s.tiles[t].ready {
+		if s.Nodes[n].Doubt < doubt && s.canIssue(n, t) {
+			if doubt = s.Nodes[n].Doubt; doubt == 0 {
+				break
+			}
+		}
+	}
+	return doubt
+}
+
 // stepTile issues the most urgent thing that tile t can do in this cycle.
 func (s *scheduler) stepTile(t int) {
 	tile := &s.tiles[t]
 	best, urgency, index := Step{Node: NoNode}, int32(-1), 0
+	surest := s.surest(t)
 	for i, n := range tile.ready {
 		u := s.tasks[n].urgency
-		if (u > urgency || u == urgency && n < best.Node) && s.canIssue(n, t) {
+		if (u > urgency || u == urgency && n < best.Node) && s.Nodes[n].Doubt-surest <= maxWaste-tile.waste && s.canIssue(n, t) {
 			best, urgency, index = Step{Kind: Run, Node: n, FromPort: NoNode}, u, i
 		}
 	}
@@ -253,6 +273,9 @@ func (s *scheduler) stepTile(t int) {
 	default:
 		tile.ready[index] = tile.ready[len(tile.ready)-1]
 		tile.ready = tile.ready[:len(tile.ready)-1]
+		if tile.waste += s.Nodes[best.Node].Doubt - surest; s.Nodes[best.Node].IsExit {
+			tile.waste = 0
+		}
 		s.run(best, t)
 	}
 }

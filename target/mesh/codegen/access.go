@@ -2,6 +2,7 @@ package codegen
 
 import (
 	"github.com/rawvm/rawvm/internal/op"
+	"github.com/rawvm/rawvm/regalloc"
 	"github.com/rawvm/rawvm/target/mesh"
 	"github.com/rawvm/rawvm/target/mesh/tilert"
 )
@@ -11,49 +12,95 @@ type slowPath struct {
 	// access has the DRAM address in A and Imm.
 	access mesh.Instr
 	cached
+	// redo follows the access.
+	redo        []mesh.Instr
 	site        Site
 	entry, back label
 }
 
 // cachedAccess emits the check and the access of a cachedLoad or cachedStore. m has its registers, in the order
-// of src, and missed is the last of them.
+// of src, and missed is the fourth of them.
 func (e *emitter) cachedAccess(m mesh.Instr, missed mesh.Reg, how cached) {
-	slow := slowPath{access: mesh.Instr{Kind: m.Kind, Op: m.Op, Dst: m.Dst, A: m.B, B: m.C, Imm: m.Imm}, cached: how, site: e.site}
+	e.withSlowPath(m, how, nil, func(fast mesh.Instr, slow label) { e.checkedAccess(fast, how.check, missed, slow) })
+}
+
+// checkLoad emits the check of a load that has been done. locs are those of what it redoes.
+func (e *emitter) checkLoad(in *instr, m mesh.Instr, missed mesh.Reg, locs []regalloc.Loc) {
+	redo, made := make([]mesh.Instr, len(in.redo)), map[vreg]mesh.Reg{in.dst: m.Dst}
+	for i := range in.redo {
+		redo[i], _, locs = withRegisters(&in.redo[i], locs, made)
+		made[in.redo[i].dst] = redo[i].Dst
+	}
+	e.withSlowPath(m, in.cached, redo, func(fast mesh.Instr, slow label) {
+		// The deferred trap belongs to the register, and does not follow a value that is moved.
+		fast.Speculative = !e.moved[in.src[priorSource]]
+		e.check(fast, in.cached.check, missed, slow)
+	})
+}
+
+// withSlowPath gives an access its slow path, and has the fast one emitted.
+func (e *emitter) withSlowPath(m mesh.Instr, how cached, redo []mesh.Instr, emit func(fast mesh.Instr, slow label)) {
+	slow := slowPath{
+		access: mesh.Instr{Kind: m.Kind, Op: m.Op, Dst: m.Dst, A: m.B, B: m.C, Imm: m.Imm},
+		cached: how, redo: redo, site: e.site, entry: e.newLabel(), back: e.newLabel(),
+	}
 	e.region.Checks = append(e.region.Checks, e.pc())
 	if e.farBytes > 0 {
 		// Spill code for far slots makes lookups of its own, which could outlast the one made for this access.
-		e.accessSlowly(slow.access, how.addend)
-		return
+		slow.mayHit = false
+		e.putTo(mesh.Instr{Kind: mesh.Jump, Guard: m.Guard}, slow.entry)
+	} else {
+		fast := slow.access
+		fast.A, fast.Imm, fast.Guard = m.A, how.tileOffset, m.Guard
+		emit(fast, slow.entry)
 	}
-	slow.entry, slow.back = e.newLabel(), e.newLabel()
 	e.slowPaths = append(e.slowPaths, slow)
-	fast := slow.access
-	fast.A, fast.Imm = m.A, how.tileOffset
-	e.checkedAccess(fast, how.check, missed, slow.entry)
 	e.bind(slow.back)
 }
 
 // checkedAccess emits an access to tile memory that jumps to a label instead if its check fails.
 func (e *emitter) checkedAccess(access mesh.Instr, how check, missed mesh.Reg, to label) {
-	width := int32(access.Op.Info().Width)
 	if access.Speculative = access.Kind == mesh.Load; access.Speculative {
 		e.put(access)
 	}
-	fails := mesh.Instr{Kind: mesh.Jump, Guard: mesh.P0}
-	switch {
-	case how == byPredicate:
-		fails.Guard = missed
-	case how == byAlignment:
-		e.put(mesh.Instr{Kind: mesh.Test, Dst: mesh.P0, A: access.A, UseImm: true, Imm: e.rt.MissMask(int(width))})
-	case access.Speculative:
-		fails = mesh.Instr{Kind: mesh.Check, A: access.Dst}
-	default:
-		e.compute(op.I64GtU, mesh.P0, access.A, int32(e.Machine.DataMemory)-width-access.Imm)
-	}
-	e.putTo(fails, to)
+	e.check(access, how, missed, to)
 	if !access.Speculative {
 		e.put(access)
 	}
+}
+
+// check emits a jump to a label that is taken if an access takes place and its tile address is no good.
+func (e *emitter) check(access mesh.Instr, how check, missed mesh.Reg, to label) {
+	width := int32(access.Op.Info().Width)
+	var test mesh.Instr
+	switch {
+	case how == byPredicate && access.Guard == mesh.NoReg:
+		e.putTo(mesh.Instr{Kind: mesh.Jump, Guard: missed}, to)
+		return
+	case how == byRange && access.Speculative:
+		e.putTo(mesh.Instr{Kind: mesh.Check, Guard: access.Guard, A: access.Dst}, to)
+		return
+	case how == byPredicate:
+		test, access.A = mesh.Instr{Kind: mesh.Move}, missed
+	case how == byAlignment:
+		test = mesh.Instr{Kind: mesh.Test, UseImm: true, Imm: e.rt.MissMask(int(width))}
+	default:
+		test = withImm(op.I64GtU, int32(e.Machine.DataMemory)-width-access.Imm)
+	}
+	if access.Guard != mesh.NoReg {
+		e.put(mesh.Instr{Kind: mesh.Move, Dst: mesh.P0, A: access.Guard})
+	}
+	test.Guard, test.Dst, test.A = access.Guard, mesh.P0, access.A
+	e.put(test)
+	e.putTo(mesh.Instr{Kind: mesh.Jump, Guard: mesh.P0}, to)
+}
+
+// rejoin ends a slow path.
+func (e *emitter) rejoin(slow *slowPath) {
+	for _, in := range slow.redo {
+		e.put(in)
+	}
+	e.putTo(mesh.Instr{Kind: mesh.Jump}, slow.back)
 }
 
 func (e *emitter) slowPath(slow *slowPath) {
@@ -71,11 +118,11 @@ func (e *emitter) slowPath(slow *slowPath) {
 		again := slow.access
 		again.A, again.Imm = pointer, 0
 		e.checkedAccess(again, byAlignment, mesh.NoReg, missed)
-		e.putTo(mesh.Instr{Kind: mesh.Jump}, slow.back)
+		e.rejoin(slow)
 		e.bind(missed)
 	}
 	e.accessSlowly(slow.access, slow.addend)
-	e.putTo(mesh.Instr{Kind: mesh.Jump}, slow.back)
+	e.rejoin(slow)
 }
 
 // fullAddress computes an access's DRAM address into the runtime's first register.

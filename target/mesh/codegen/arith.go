@@ -27,7 +27,9 @@ func (l *lowerer) compute(v *ir.Value) {
 		l.emit(instr{Instr: template, dst: l.name(v), src: sources{l.name(f.source)}})
 		return
 	}
-	l.emit(l.operation(v, l.name(v)))
+	in := l.operation(v, l.name(v))
+	in.src[guardSource] = l.when
+	l.emit(in)
 }
 
 // operation is the instruction that computes v into dst.
@@ -46,25 +48,6 @@ func (l *lowerer) operation(v *ir.Value, dst vreg) instr {
 		in.src[i] = l.name(arg)
 	}
 	return in
-}
-
-// predicate gives a new predicate that says whether a condition is true, or whether it is false. It has one
-// user, so the emitter is free to turn it round.
-func (l *lowerer) predicate(condition *ir.Value, whenTrue bool) vreg {
-	p := l.regs.predicate()
-	var in instr
-	switch near := condition.Kind == ir.Compute && condition.Block == l.value.Block; {
-	case near && condition.Op.Has(op.Compares) && !condition.Op.Has(op.Vectors):
-		in = l.operation(condition, p)
-	case near && condition.Op == op.I32And && l.uses[condition.ID] == 1:
-		in = l.operation(condition, p)
-		in.Kind, in.Op = mesh.Test, op.Invalid
-	default:
-		in = instr{Instr: withImm(op.I32Ne, 0), dst: p, src: sources{l.name(condition)}}
-	}
-	l.emit(in)
-	l.inverted[p] = !whenTrue
-	return p
 }
 
 // A field is length bits of source from pos on, shifted left. It stands for steps shifts and masks.

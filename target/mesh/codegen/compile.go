@@ -2,9 +2,12 @@ package codegen
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/op"
+	"github.com/rawvm/rawvm/jit/alias"
+	"github.com/rawvm/rawvm/jit/loop"
 	"github.com/rawvm/rawvm/regalloc"
 	"github.com/rawvm/rawvm/target"
 	"github.com/rawvm/rawvm/target/mesh"
@@ -37,7 +40,10 @@ type compiler struct {
 
 	// For scheduling: each virtual register's readers, and its node in the stretch at hand.
 	uses, nodeOf []int32
-	workers      []*tileFunc
+	// replaces gives the parameter that each one becomes, or none.
+	replaces []vreg
+	aliases  func() *alias.Analysis
+	workers  []*tileFunc
 	// afterLoop holds instructions that must open the blocks that follow a spread loop.
 	afterLoop map[*block][]instr
 
@@ -55,6 +61,7 @@ func Compile(f *ir.Func, t *Target, options target.Options) (*Region, error) {
 		inverted: map[vreg]bool{}, afterLoop: map[*block][]instr{},
 		region: &Region{Params: f.Params, Results: f.Results, Entry: t.TileBase, SwitchBase: t.SwitchBase, Exits: map[int32]*Exit{}},
 	}
+	c.aliases = sync.OnceValue(func() *alias.Analysis { return alias.Analyze(loop.Analyze(f)) })
 	lead := c.lower(f)
 	if c.err != nil {
 		return nil, c.err
@@ -93,8 +100,8 @@ func allocatable(r *tilert.Registers) regalloc.Machine {
 	}}
 }
 
-// allocate gives registers to one tile's code. An instruction's operands are its dst, src, args and results,
-// in that order, without those that are none or the port.
+// allocate gives registers to one tile's code. An instruction's operands are its dst, complement, src, args
+// and results, in that order, without those that are none or the port. Those of what a check redoes follow.
 func (c *compiler) allocate(tile *tileFunc) (*regalloc.Func, *regalloc.Result, error) {
 	f := &regalloc.Func{VRegs: c.regs.info}
 	for i, b := range tile.blocks {
@@ -121,18 +128,10 @@ func (c *compiler) describe(f *regalloc.Func, in *instr) {
 	index := f.Append()
 	last := &f.Instrs[index]
 	last.Call = in.form == call
-	last.Copy = in.form == plain && in.Kind == mesh.Move && in.dst != port && in.src[0] != port
-	if in.dst >= firstVReg {
-		f.Extend(in.dst.Def())
-	}
-	for i, v := range in.src {
-		switch {
-		case v < firstVReg:
-		case in.form == cachedLoad && (i == 1 || in.cached.check == byAlignment):
-			f.Extend(v.LateUse()) // the load comes before its check and its slow path
-		default:
-			f.Extend(v.Use())
-		}
+	last.Copy = in.form == plain && in.Kind == mesh.Move && in.dst != port && in.src[0] != port && !in.isGuarded()
+	describeRegisters(f, in, func(vreg) bool { return false })
+	for i := range in.redo {
+		describeRegisters(f, &in.redo[i], in.makes)
 	}
 	if in.form == guard || in.form == leave {
 		for _, v := range in.args {
@@ -142,6 +141,29 @@ func (c *compiler) describe(f *regalloc.Func, in *instr) {
 	}
 	c.fix(f, in.args, vreg.Use)
 	c.fix(f, in.results, vreg.Def)
+}
+
+// describeRegisters adds the results and the sources of an instruction, except the sources that are omitted.
+func describeRegisters(f *regalloc.Func, in *instr, omitted func(vreg) bool) {
+	first := len(f.Operands)
+	for _, v := range in.written() {
+		if *v >= firstVReg {
+			f.Extend(v.Def())
+		}
+	}
+	for i, v := range in.src {
+		switch {
+		case v < firstVReg || omitted(v):
+		case in.form == cachedLoad && (i == 1 || i == 0 && in.cached.check == byAlignment):
+			f.Extend(v.LateUse()) // the load comes before its check and its slow path
+		default:
+			f.Extend(v.Use())
+		}
+	}
+	if in.src[priorSource] != none {
+		def := &f.Operands[first]
+		def.Where, def.Reg = regalloc.Reuse, regalloc.Reg(len(f.Operands)-1-int(f.Instrs[len(f.Instrs)-1].First))
+	}
 }
 
 // fix puts values in the registers of the calling convention.

@@ -33,6 +33,8 @@ type emitter struct {
 	site Site
 	// slowPaths follow the last block.
 	slowPaths []slowPath
+	// moved marks the values that do not stay in the register where they were made.
+	moved []bool
 }
 
 func (c *compiler) emitTile(tile *tileFunc) (err error) {
@@ -43,14 +45,17 @@ func (c *compiler) emitTile(tile *tileFunc) (err error) {
 	if err := e.layOutFrame(); err != nil {
 		return err
 	}
+	e.moved = make([]bool, len(c.regs.info))
+	for _, m := range e.result.Moves {
+		e.moved[m.VReg] = true
+	}
 	e.bind(tile.entry)
-	blocks := e.skipEmptyBlocks()
-	for i, b := range blocks {
-		var next *block
-		if i+1 < len(blocks) {
-			next = blocks[i+1]
-		}
-		e.block(b, next)
+	blocks := append(e.arrange(e.skipEmptyBlocks()), nil)
+	for i, b := range blocks[:len(blocks)-1] {
+		e.orient(b, blocks[i+1]) // first, since a comparison may stand in an earlier block than its branch
+	}
+	for i, b := range blocks[:len(blocks)-1] {
+		e.block(b, blocks[i+1])
 	}
 	for i := range e.slowPaths {
 		e.slowPath(&e.slowPaths[i])
@@ -109,12 +114,6 @@ func (e *emitter) skipEmptyBlocks() (kept []*block) {
 
 func (e *emitter) block(b, next *block) {
 	e.bind(b.label)
-	// A branch jumps to its first successor, which should not be the one that follows. Between two others,
-	// jumping to the likelier one first saves an instruction more often.
-	if end := b.terminator(); end.form == branch && (b.succs[0] == next || b.succs[1] != next && b.odds[0] < b.odds[1]) {
-		b.succs[0], b.succs[1], b.odds[0], b.odds[1] = b.succs[1], b.succs[0], b.odds[1], b.odds[0]
-		e.inverted[end.src[0]] = !e.inverted[end.src[0]]
-	}
 	first := e.input.Blocks[b.index].First
 	moves := e.result.CursorAt(first)
 	for i := range b.instrs {
@@ -130,38 +129,43 @@ func (e *emitter) block(b, next *block) {
 }
 
 // withRegisters gives an instruction's template with its registers, that of its fourth source, and the
-// locations of its args and results.
-func withRegisters(in *instr, locs []regalloc.Loc) (out mesh.Instr, fourth mesh.Reg, rest []regalloc.Loc) {
+// locations that follow theirs. known has the sources that were omitted from its operands.
+func withRegisters(in *instr, locs []regalloc.Loc, known map[vreg]mesh.Reg) (out mesh.Instr, fourth mesh.Reg, rest []regalloc.Loc) {
 	reg := func(v vreg) mesh.Reg {
-		switch v {
-		case none:
+		switch {
+		case v == none:
 			return mesh.NoReg
-		case port:
+		case v == port:
 			return mesh.Net
+		case known[v] != mesh.NoReg:
+			return known[v]
 		}
 		loc := locs[0]
 		locs = locs[1:]
 		return mesh.Reg(loc.Reg())
 	}
 	out = in.Instr
-	out.Dst = reg(in.dst)
+	out.Dst, out.Dst2 = reg(in.dst), reg(in.complement)
 	out.A, out.B, out.C = reg(in.src[0]), reg(in.src[1]), reg(in.src[2])
-	fourth = reg(in.src[3])
+	fourth, out.Guard = reg(in.src[3]), reg(in.src[guardSource])
+	reg(in.src[priorSource])
 	return out, fourth, locs
 }
 
 func (e *emitter) instr(in *instr, locs []regalloc.Loc, b, next *block) {
-	m, fourth, locs := withRegisters(in, locs)
+	m, fourth, locs := withRegisters(in, locs, nil)
 	switch in.form {
-	case plain:
+	case plain, earlyLoad:
 		if e.inverted[in.dst] {
-			m.Dst, m.Dst2 = mesh.P0, m.Dst
+			m.Dst, m.Dst2 = max(m.Dst2, mesh.P0), m.Dst
 		}
 		if m.Kind != mesh.Move || m.Dst != m.A || m.Dst == mesh.Net {
 			e.put(m)
 		}
 	case cachedLoad, cachedStore:
 		e.cachedAccess(m, fourth, in.cached)
+	case checkLoad:
+		e.checkLoad(in, m, fourth, locs)
 	case routine:
 		e.routine(m)
 	case guard, leave:

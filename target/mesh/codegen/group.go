@@ -72,7 +72,7 @@ func (l *lowerer) findGroups(b *ir.Block) {
 	}
 	var open []*group
 	position := 0
-	for _, v := range b.Values {
+	for i, v := range b.Values {
 		effects := v.Effects()
 		if v.Kind != ir.Load && v.Kind != ir.Store {
 			if (effects.Reads|effects.Writes)&ir.Bytes != 0 && v.Kind != ir.Guard && v.Kind != ir.RawLoad && v.Kind != ir.RawStore ||
@@ -85,7 +85,8 @@ func (l *lowerer) findGroups(b *ir.Block) {
 		for len(open) > 0 && position-open[0].position > groupReach {
 			open = open[1:]
 		}
-		if v.Window == nil && v.Args[0].Kind != ir.Const && v.Imm <= math.MaxInt32 && !l.joinGroup(open, v) {
+		governed := i > 0 && b.Values[i-1].Kind == ir.When
+		if !governed && v.Window == nil && v.Args[0].Kind != ir.Const && v.Imm <= math.MaxInt32 && !l.joinGroup(open, v) {
 			open = append(open, &group{
 				lowest: v, bytes: int32(v.Op.Info().Width), writes: v.Op.Has(op.Stores), members: []*ir.Value{v}, position: position,
 			})

@@ -80,9 +80,11 @@ func (r *round) run(b *block, number, last int32) {
 				in.src[i] = r.name(v, trip)
 			}
 		}
-		if in.dst != none {
-			in.dst = r.like(in.dst)
-			r.names[instance{original.dst, trip}] = in.dst
+		for _, dst := range in.written() {
+			if v := *dst; v != none {
+				*dst = r.like(v)
+				r.names[instance{v, trip}] = *dst
+			}
 		}
 		if _, steps := r.steps[original.src[0]]; steps && r.next[original.src[0]] == original.dst {
 			r.newest[original.src[0]] = trip + 1
@@ -129,7 +131,7 @@ func (m *modulo) leaving() (values []vreg) {
 	}
 	values = slices.Clone(m.body.params)
 	for i := range m.instrs {
-		values = append(values, m.instrs[i].dst)
+		values = append(values, m.instrs[i].dst, m.instrs[i].complement)
 	}
 	return slices.DeleteFunc(values, func(v vreg) bool { return v == none || m.uses[v] == inside[v] })
 }

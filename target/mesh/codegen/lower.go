@@ -21,10 +21,14 @@ type lowerer struct {
 	groups map[*ir.Value]*group
 	// results is those of the last call.
 	results []vreg
+	// when is the predicate that governs the value, or none, and answers are those that the block has so far.
+	when    vreg
+	answers map[question]answer
 }
 
 func (c *compiler) lower(f *ir.Func) *tileFunc {
 	l := &lowerer{compiler: c, names: make([]vreg, f.NumValues()), uses: f.Uses(), groups: map[*ir.Value]*group{}}
+	l.answers = map[question]answer{}
 	lead := &tileFunc{blocks: make([]*block, len(f.Blocks))}
 	blocks := make([]*block, f.NumBlocks())
 	for i, b := range f.Blocks {
@@ -42,8 +46,14 @@ func (c *compiler) lower(f *ir.Func) *tileFunc {
 		}
 		l.phis(b)
 		l.findGroups(b)
+		clear(l.answers)
 		for _, l.value = range b.Values {
+			if l.value.Kind == ir.When {
+				l.when = l.shared(ask(l.value.Args[0], true), maxJunctions)
+				continue
+			}
 			l.lowerValue(l.value)
+			l.when = none
 		}
 	}
 	c.removeUnused(lead)
@@ -98,7 +108,9 @@ func (l *lowerer) nameAll(values []*ir.Value) []vreg {
 }
 
 func (l *lowerer) emit(in instr) {
-	in.origin = l.value
+	if in.origin = l.value; in.effect == reads || in.effect == ordered {
+		in.src[guardSource] = l.when
+	}
 	l.block.instrs = append(l.block.instrs, in)
 }
 
@@ -118,7 +130,7 @@ func (l *lowerer) lowerValue(v *ir.Value) {
 	case ir.Compute:
 		l.compute(v)
 	case ir.Select:
-		l.emit(instr{Instr: mesh.Instr{Kind: mesh.Select}, dst: l.name(v), src: sources{l.name(v.Args[0]), l.name(v.Args[1]), l.name(v.Args[2])}})
+		l.choose(v)
 	case ir.Load, ir.Store:
 		l.linearMemory(v)
 	case ir.RawLoad, ir.RawStore:
@@ -148,8 +160,7 @@ func (l *lowerer) lowerValue(v *ir.Value) {
 	case ir.Request:
 		l.call(l.Runtime.ExitRequest, none, v.Args, v.Call.Results)
 	case ir.Guard:
-		fails := l.predicate(v.Args[0], v.Imm == 0)
-		l.emit(instr{form: guard, effect: ordered, src: sources{fails}, args: l.nameAll(v.SnapshotValues())})
+		l.guard(v)
 	default:
 		l.terminator(v)
 	}
@@ -169,7 +180,7 @@ func (l *lowerer) terminator(v *ir.Value) {
 	case ir.Jump:
 		l.emit(instr{form: jump})
 	case ir.Branch:
-		l.emit(instr{form: branch, src: sources{l.predicate(v.Args[0], true)}})
+		l.branch(v)
 	case ir.Switch:
 		l.emit(instr{form: table, src: sources{l.name(v.Args[0])}})
 	case ir.Return:
@@ -219,11 +230,21 @@ func (l *lowerer) receive(in instr, types []op.Type) []vreg {
 
 // removeUnused deletes instructions without effects whose results nothing reads.
 func (c *compiler) removeUnused(f *tileFunc) {
-	uses := c.regs.countUses(f)
+	uses := c.countUses(f)
 	for _, b := range slices.Backward(f.blocks) {
+		if b.scheduled {
+			continue
+		}
 		kept := len(b.instrs)
 		for i := len(b.instrs) - 1; i >= 0; i-- {
-			if in := &b.instrs[i]; in.form == plain && in.effect != ordered && uses[in.dst] == 0 {
+			in := &b.instrs[i]
+			if uses[in.complement] == 0 {
+				in.complement = none
+			} else if uses[in.dst] == 0 {
+				c.inverted[in.complement] = !c.inverted[in.dst]
+				in.dst, in.complement = in.complement, none
+			}
+			if in.form == plain && in.effect != ordered && uses[in.dst] == 0 {
 				for v := range in.operands {
 					uses[v]--
 				}

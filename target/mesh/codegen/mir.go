@@ -6,6 +6,8 @@
 package codegen
 
 import (
+	"slices"
+
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/op"
 	"github.com/rawvm/rawvm/regalloc"
@@ -38,6 +40,9 @@ const (
 	// address for the slow path, the value to store, and the predicate of a shared check.
 	cachedLoad
 	cachedStore
+	// earlyLoad and checkLoad are the two halves of a cachedLoad that was started early.
+	earlyLoad
+	checkLoad
 	guard   // leaves if the predicate src[0] is true, with the snapshot values args
 	enter   // defines the parameters, results
 	call    // args and results are in the registers of the calling convention; src[0] may index the stubs
@@ -63,7 +68,13 @@ const (
 	ordered        // writes state, traps or leaves
 )
 
-type sources [4]vreg
+type sources [6]vreg
+
+// The last two sources belong to an instruction that may leave its result unwritten.
+const (
+	guardSource = 4 // the predicate without which it does nothing
+	priorSource = 5 // the value that its result then has, in the same register; without one it has no meaning
+)
 
 // An instr is a machine instruction on virtual registers, or a short sequence that must stay together.
 type instr struct {
@@ -74,6 +85,14 @@ type instr struct {
 	src           sources
 	args, results []vreg
 	cached        cached
+	// complement is the second result of a comparison, or none.
+	complement vreg
+	// redo is what a checkLoad computes again after a miss. The prior of each is what it computed too early.
+	redo []instr
+	// rigid says that a branch's predicate cannot be turned round.
+	rigid bool
+	// stays is the chance that a branch in the middle of a trace does not leave it.
+	stays float32
 	// origin is the IR that it came from, or nil.
 	origin *ir.Value
 	worker *tileFunc
@@ -89,6 +108,29 @@ func (in *instr) operands(yield func(vreg) bool) {
 	for _, v := range in.args {
 		if !yield(v) {
 			return
+		}
+	}
+}
+
+// written is the places of its results, each of which may be none.
+func (in *instr) written() [2]*vreg { return [...]*vreg{&in.dst, &in.complement} }
+
+func (in *instr) isGuarded() bool { return in.src[guardSource] != none }
+
+// isCached reports whether the instruction may call on the software cache.
+func (in *instr) isCached() bool {
+	return in.form == cachedLoad || in.form == cachedStore || in.form == checkLoad
+}
+
+func (in *instr) reads(v vreg) bool {
+	return v != none && (slices.Contains(in.src[:], v) || slices.Contains(in.args, v))
+}
+
+// rename changes the sources that have new names.
+func (in *instr) rename(names map[vreg]vreg) {
+	for i, v := range in.src {
+		if name, ok := names[v]; ok {
+			in.src[i] = name
 		}
 	}
 }
@@ -112,6 +154,11 @@ func (b *block) terminator() *instr { return &b.instrs[len(b.instrs)-1] }
 func (b *block) link(to *block, odds float32) {
 	b.succs, b.odds = append(b.succs, to), append(b.odds, odds)
 	to.preds = append(to.preds, b)
+}
+
+func (b *block) swapSuccs() {
+	slices.Reverse(b.succs)
+	slices.Reverse(b.odds)
 }
 
 // A tileFunc is the code of one tile: the lead's whole region, or a worker's share of one block.
@@ -172,17 +219,25 @@ func (r *vregs) constant(t op.Type, value op.Vector) vreg {
 func (r *vregs) word(bits uint64) vreg { return r.constant(op.I64, op.Vector{Lo: bits}) }
 
 // countUses counts how often each virtual register is read.
-func (r *vregs) countUses(f *tileFunc) []int32 {
-	uses := make([]int32, len(r.info))
+func (c *compiler) countUses(f *tileFunc) []int32 {
+	uses := make([]int32, len(c.regs.info))
+	for _, first := range c.afterLoop {
+		countReads(uses, first)
+	}
 	for _, b := range f.blocks {
-		for i := range b.instrs {
-			for v := range b.instrs[i].operands {
-				uses[v]++
-			}
-		}
+		countReads(uses, b.instrs)
 		for _, v := range b.args {
 			uses[v]++
 		}
 	}
 	return uses
+}
+
+func countReads(uses []int32, instrs []instr) {
+	for i := range instrs {
+		for v := range instrs[i].operands {
+			uses[v]++
+		}
+		countReads(uses, instrs[i].redo)
+	}
 }

@@ -34,7 +34,7 @@ type modulo struct {
 // of b, or nil.
 func (c *compiler) pipelineLoop(b *block) *pipelined {
 	latch := loopLatch(b)
-	if !c.options.Modulo || !c.options.Schedule || latch == nil || len(b.instrs) > maxPipelinedSize || b.freq < minPipelinedFreq {
+	if !c.options.Modulo || !c.options.Schedule || latch == nil || b.scheduled || len(b.instrs) > maxPipelinedSize || b.freq < minPipelinedFreq {
 		return nil
 	}
 	side := slices.Index(b.succs, latch)
@@ -47,8 +47,10 @@ func (c *compiler) pipelineLoop(b *block) *pipelined {
 		definer: map[vreg]int32{}, next: map[vreg]vreg{}, steps: map[vreg]int32{},
 	}
 	for i := range m.instrs {
-		if dst := m.instrs[i].dst; dst >= firstVReg {
-			m.definer[dst] = int32(i)
+		for _, dst := range m.instrs[i].written() {
+			if *dst >= firstVReg {
+				m.definer[*dst] = int32(i)
+			}
 		}
 	}
 	for i, param := range b.params {
@@ -60,6 +62,9 @@ func (c *compiler) pipelineLoop(b *block) *pipelined {
 		}
 	}
 	best, plain := m.graph(trips).Pipeline()
+	if c.hoistsBetter(m.instrs, best.Cycles) {
+		return nil
+	}
 	if m.Pipeline = best; best != plain {
 		c.log(fmt.Sprintf("the loop of %d instructions at %s is pipelined in %d stages: %d cycles a trip instead of %d, and at best %d",
 			len(b.instrs), b.terminator().origin.Pos, best.Stages, best.Cycles, plain.Cycles, best.Bound))
@@ -78,6 +83,7 @@ func (m *modulo) graph(trips float64) *schedule.Loop {
 	l := &schedule.Loop{Test: m.definer[m.body.terminator().src[0]], Trips: trips}
 	l.Registers[schedule.Words] = len(m.registers.Classes[wordClass].Regs) - 1
 	l.Registers[schedule.Vectors] = len(m.registers.Classes[vectorClass].Regs)
+	l.Registers[schedule.Predicates] = len(m.registers.Classes[predicateClass].Regs)
 	invariants := map[vreg]bool{}
 	effects := m.effectEdges()
 	for i := range m.instrs {

@@ -1,8 +1,11 @@
 package codegen
 
 import (
+	"iter"
 	"slices"
 
+	"github.com/rawvm/rawvm/internal/ir"
+	"github.com/rawvm/rawvm/jit/alias"
 	"github.com/rawvm/rawvm/jit/schedule"
 	"github.com/rawvm/rawvm/target/mesh"
 )
@@ -25,13 +28,24 @@ type stretch struct {
 	valueOf []vreg
 }
 
-// order schedules every block of the lead tile, spreading those that gain by it.
+// order schedules the lead tile's code. What gains by it is spread, loops of one block are pipelined, and the
+// rest goes by traces. Selects become predicates only in between, since those would tie their work to the lead.
 func (c *compiler) order(lead *tileFunc) {
-	c.orderLoops(lead)
-	c.prepareOrder(lead)
+	c.recount(lead)
+	c.spread(lead)
+	if c.options.Predicates && c.fuseSelects(lead) {
+		c.removeUnused(lead)
+		c.recount(lead)
+	}
+	if c.pipelineLoops(lead) {
+		c.recount(lead)
+	}
+	if c.options.Schedule && c.options.Traces && c.advanceLookups(lead) {
+		c.recount(lead)
+	}
 	for _, b := range lead.blocks {
-		if !b.scheduled {
-			c.orderBlock(b)
+		if !b.scheduled && c.options.Schedule {
+			c.orderTrace(b)
 		}
 	}
 	for b, first := range c.afterLoop {
@@ -39,76 +53,143 @@ func (c *compiler) order(lead *tileFunc) {
 	}
 }
 
-func (c *compiler) prepareOrder(lead *tileFunc) {
-	c.uses = c.regs.countUses(lead)
-	c.nodeOf = slices.Repeat([]int32{schedule.NoNode}, len(c.regs.info))
-}
-
-// orderLoops spreads or pipelines the loops that are one block, which adds blocks around them.
-func (c *compiler) orderLoops(lead *tileFunc) {
-	if !slices.ContainsFunc(lead.blocks, func(b *block) bool { return loopLatch(b) != nil }) {
-		return
-	}
-	c.prepareOrder(lead)
-	var blocks, cold []*block
-	after := map[*block][]*block{}
+func (c *compiler) spread(lead *tileFunc) {
+	blocks := make([]*block, 0, len(lead.blocks))
 	for _, b := range lead.blocks {
 		if preheader := c.spreadLoop(b); preheader != nil {
 			blocks, b.scheduled, preheader.scheduled = append(blocks, preheader), true, true
-		} else if p := c.pipelineLoop(b); p != nil {
+		} else {
+			c.spreadBlock(b)
+		}
+		blocks = append(blocks, b)
+	}
+	if lead.blocks = blocks; len(c.workers) > 0 {
+		c.recount(lead)
+	}
+}
+
+// pipelineLoops schedules the loops that are one block, and reports whether that has added blocks around them.
+func (c *compiler) pipelineLoops(lead *tileFunc) bool {
+	var blocks, cold []*block
+	after := map[*block][]*block{}
+	for _, b := range lead.blocks {
+		if p := c.pipelineLoop(b); p != nil {
 			blocks, cold, b.scheduled = append(blocks, p.before...), append(cold, p.cold...), true
 			after[loopLatch(b)] = p.after
 		}
 		blocks = append(append(blocks, b), after[b]...)
 	}
 	lead.blocks = append(blocks, cold...)
+	return len(after) > 0
 }
 
 func (c *compiler) fileOf(v vreg) schedule.File {
-	return [...]schedule.File{schedule.Words, schedule.Vectors, schedule.NoFile}[c.regs.info[v].Class]
+	return [...]schedule.File{schedule.Words, schedule.Vectors, schedule.Predicates}[c.regs.info[v].Class]
+}
+
+// recount brings the scheduler's tables up to date with the code.
+func (c *compiler) recount(f *tileFunc) {
+	c.uses = c.countUses(f)
+	c.nodeOf = slices.Repeat([]int32{schedule.NoNode}, len(c.regs.info))
+	c.findReplacements(f)
 }
 
 func isBarrier(in *instr) bool { return in.form > guard }
 
-func (c *compiler) orderBlock(b *block) {
-	out := make([]instr, 0, len(b.instrs))
-	start := 0
-	for i := range b.instrs {
-		if !isBarrier(&b.instrs[i]) {
-			continue
+// stretches yields the instructions before each barrier, and that barrier.
+func stretches(instrs []instr, barrier func(*instr) bool) iter.Seq2[[]instr, *instr] {
+	return func(yield func([]instr, *instr) bool) {
+		start := 0
+		for i := range instrs {
+			if !barrier(&instrs[i]) {
+				continue
+			}
+			if !yield(instrs[start:i], &instrs[i]) {
+				return
+			}
+			start = i + 1
 		}
-		out = append(c.orderStretch(out, b, b.instrs[start:i]), b.instrs[i])
-		start = i + 1
+	}
+}
+
+// spreadBlock spreads the stretches of a block that gain by it. If there are any, it schedules the others too.
+func (c *compiler) spreadBlock(b *block) {
+	if !c.mayPartition(b, b.instrs) || loopLatch(b) != nil {
+		return
+	}
+	shares := map[*instr][]instr{}
+	for instrs, barrier := range stretches(b.instrs, isBarrier) {
+		if c.mayPartition(b, instrs) {
+			shares[barrier] = c.spreadStretch(c.newStretch(instrs, nil))
+			b.scheduled = b.scheduled || shares[barrier] != nil
+		}
+	}
+	if !b.scheduled {
+		return
+	}
+	var out []instr
+	for instrs, barrier := range stretches(b.instrs, isBarrier) {
+		if share := shares[barrier]; share != nil {
+			out = append(out, share...)
+		} else {
+			out = c.orderAlone(out, instrs)
+		}
+		out = append(out, *barrier)
 	}
 	b.instrs = out
 }
 
-func (c *compiler) orderStretch(out []instr, b *block, instrs []instr) []instr {
-	mayPartition := c.mayPartition(b, instrs) && loopLatch(b) == nil
-	if len(instrs) < 3 || !c.options.Schedule && !mayPartition {
+// orderAlone schedules a stretch on one tile.
+func (c *compiler) orderAlone(out, instrs []instr) []instr {
+	if len(instrs) < 3 || !c.options.Schedule {
 		return append(out, instrs...)
 	}
-	s := c.newStretch(instrs, nil)
-	if mayPartition {
-		if spread := c.spreadStretch(s); spread != nil {
-			return append(out, spread...)
-		}
+	s, table := c.timetable(instrs)
+	if len(s.instrs) == len(instrs) {
+		return s.appendSteps(out, table.Tiles[0], s.valueOf)
 	}
-	if !c.options.Schedule {
-		return append(out, instrs...)
+	return append(out, c.settleLoads(s.appendSteps(make([]instr, 0, len(s.instrs)), table.Tiles[0], s.valueOf))...)
+}
+
+// timetable finds the order of a stretch on one tile, with its loads split. It changes nothing.
+func (c *compiler) timetable(instrs []instr) (*stretch, *schedule.Timetable) {
+	s := c.newGraph(c.splitLoads(instrs), nil)
+	if len(s.instrs) > len(instrs) {
+		c.awaitChecks(s)
 	}
-	return s.appendSteps(out, s.graph.Schedule().Tiles[0], s.valueOf)
+	c.overwriteLast(s)
+	c.forget(s)
+	s.weighExits()
+	return s, s.graph.Schedule()
 }
 
 // newStretch builds the graph of some instructions on one tile. The values carried, which a loop hands to its
 // next iteration, have nodes too, and that use does not count as one after the stretch.
 func (c *compiler) newStretch(instrs []instr, carried []vreg) *stretch {
+	s := c.newGraph(instrs, carried)
+	c.forget(s)
+	return s
+}
+
+// forget empties nodeOf.
+func (c *compiler) forget(s *stretch) {
+	for n, v := range s.valueOf {
+		c.nodeOf[v] = schedule.NoNode
+		if in := s.instrOf[n]; in != nil {
+			c.nodeOf[in.complement] = schedule.NoNode
+		}
+	}
+}
+
+// newGraph is newStretch, but leaves the nodes of its values in nodeOf.
+func (c *compiler) newGraph(instrs []instr, carried []vreg) *stretch {
 	size := 2 * len(instrs)
 	s := &stretch{instrs: instrs, instrOf: make([]*instr, 0, size), valueOf: make([]vreg, 0, size)}
 	s.graph = schedule.Graph{Shape: schedule.Shape{Width: 1, Height: 1}, FIFODepth: c.Machine.FIFODepth, Nodes: make([]schedule.Node, 0, size)}
 	// Values that live through the stretch are not in the graph, so it gets only part of each file.
 	s.graph.Registers[schedule.Words] = len(c.registers.Classes[wordClass].Regs) * 7 / 8
 	s.graph.Registers[schedule.Vectors] = len(c.registers.Classes[vectorClass].Regs) * 7 / 8
+	s.graph.Registers[schedule.Predicates] = len(c.registers.Classes[predicateClass].Regs) * 7 / 8
 
 	var inside []int32
 	add := func(node schedule.Node, in *instr, value vreg) int32 {
@@ -131,7 +212,7 @@ func (c *compiler) newStretch(instrs []instr, carried []vreg) *stretch {
 		inside[c.nodeOf[v]]++
 		return c.nodeOf[v]
 	}
-	var effects effectOrder
+	effects := effectOrder{aliases: c.aliases}
 	for i := range instrs {
 		in := &instrs[i]
 		node := c.timing(in)
@@ -140,8 +221,15 @@ func (c *compiler) newStretch(instrs []instr, carried []vreg) *stretch {
 				node.Operands = append(node.Operands, n)
 			}
 		}
+		if in.form == checkLoad { // it shares these with its earlyLoad, and they were counted before the two were split
+			inside[c.nodeOf[in.src[0]]]--
+			inside[c.nodeOf[in.src[priorSource]]]--
+		}
 		node.After = effects.after(in, c.isPredicate(in.dst))
-		effects.add(in, add(node, in, in.dst))
+		n := add(node, in, in.dst)
+		if effects.add(in, n); in.complement != none {
+			c.nodeOf[in.complement] = n
+		}
 	}
 	for _, v := range carried {
 		use(v)
@@ -150,10 +238,13 @@ func (c *compiler) newStretch(instrs []instr, carried []vreg) *stretch {
 	s.graph.Home = slices.Repeat([]schedule.TileSet{schedule.Lead}, len(inside))
 	s.graph.Keep = make([]schedule.TileSet, len(inside))
 	for n, v := range s.valueOf {
-		if v != none && c.uses[v] > inside[n] {
+		uses := c.uses[v]
+		if in := s.instrOf[n]; in != nil && in.complement != none {
+			uses += c.uses[in.complement]
+		}
+		if v != none && uses > inside[n] {
 			s.graph.Keep[n] = schedule.Lead
 		}
-		c.nodeOf[v] = schedule.NoNode
 	}
 	return s
 }
@@ -173,10 +264,12 @@ func (c *compiler) timing(in *instr) schedule.Node {
 	}
 	switch {
 	case in.form == plain:
-		usesPort := in.Kind != mesh.Get && in.Kind != mesh.Put && in.Kind != mesh.Receive
+		usesPort := !in.isGuarded() && in.Kind != mesh.Get && in.Kind != mesh.Put && in.Kind != mesh.Receive
 		node.ReadsPort, node.WritesPort = usesPort, usesPort
 	case in.form == cachedLoad || in.form == cachedStore:
 		node.Issue += in.cached.cycles(in.Kind)
+	case in.form == checkLoad:
+		node.Issue, node.Latency = in.cached.cycles(in.Kind), 0
 	}
 	node.Latency = max(node.Latency, node.Issue)
 	return node
@@ -188,6 +281,26 @@ type effectOrder struct {
 	last, reads      []int32
 	accesses, guards []int32
 	loose            looseAccesses
+	// writes holds the ordered nodes that may write memory.
+	writes  []write
+	aliases func() *alias.Analysis
+}
+
+// A write is a node that may change what its origin does, or without one anything.
+type write struct {
+	node   int32
+	origin *ir.Value
+}
+
+// lastWriteOf gives the latest node that may write what a load reads. Its lookup cannot run further ahead than a
+// few accesses, so there is no point in looking further.
+func (e *effectOrder) lastWriteOf(load *instr) []int32 {
+	for i, w := range slices.Backward(e.writes) {
+		if w.origin == nil || len(e.writes)-i > groupReach || e.aliases().Clobbers(w.origin, load.origin) {
+			return []int32{w.node}
+		}
+	}
+	return nil
 }
 
 func nodeBefore(nodes []int32, distance int) []int32 {
@@ -201,7 +314,9 @@ func (e *effectOrder) after(in *instr, writesPredicate bool) []int32 {
 	switch {
 	case in.effect == ordered:
 		return e.loose.before(slices.Concat(e.last, e.reads), in)
-	case in.form == cachedLoad:
+	case in.form == earlyLoad:
+		return e.loose.before(e.lastWriteOf(in), in)
+	case in.form == cachedLoad || in.form == checkLoad:
 		// Accesses stay in order among themselves, or the bound on lookups would not hold.
 		return e.loose.before(slices.Concat(e.last, nodeBefore(e.accesses, 1)), in)
 	case isRaw(in):
@@ -222,14 +337,19 @@ func (e *effectOrder) add(in *instr, n int32) {
 	case e.loose.takes(in):
 		e.loose = append(e.loose, rawAccessOf(in, n))
 	case in.effect == ordered:
+		if slices.ContainsFunc(e.loose, func(a rawAccess) bool { return a.writes }) {
+			e.writes = append(e.writes, write{node: n}) // it stands for the raw stores before it
+		} else if in.form != guard && in.form != branch && in.Kind != mesh.Compute {
+			e.writes = append(e.writes, write{n, in.origin})
+		}
 		e.last, e.reads, e.loose = []int32{n}, e.reads[:0], e.loose[:0]
 	case in.effect == reads:
 		e.reads = append(e.reads, n)
 	}
 	switch in.form {
-	case cachedLoad, cachedStore:
+	case cachedLoad, cachedStore, checkLoad:
 		e.accesses = append(e.accesses, n)
-	case guard:
+	case guard, branch:
 		e.guards = append(e.guards, n)
 	default:
 	}
