@@ -2,6 +2,7 @@ package jit_test
 
 import (
 	"fmt"
+	"hash/crc32"
 	"os"
 	"reflect"
 	"slices"
@@ -13,14 +14,20 @@ import (
 	"github.com/rawvm/rawvm/vm"
 )
 
-// outcome is what running an export of guest.wat gave and showed.
+// outcome is what running an export gave, left behind and showed.
 type outcome struct {
 	result    string
+	trapped   bool
 	log, dump string
 	*vm.Stats
 }
 
 func run(t *testing.T, target vm.Target, export string, change func(*vm.Config)) outcome {
+	t.Helper()
+	return runModule(t, "guest", target, export, change)
+}
+
+func runModule(t *testing.T, name string, target vm.Target, export string, change func(*vm.Config)) outcome {
 	t.Helper()
 	check := func(err error) {
 		t.Helper()
@@ -30,7 +37,7 @@ func run(t *testing.T, target vm.Target, export string, change func(*vm.Config))
 	}
 	var log, dump strings.Builder
 	config := vm.DefaultConfig()
-	config.Target, config.Log, config.Dump = target, &log, &dump
+	config.Target, config.Log, config.Dump, config.CompileInForeground = target, &log, &dump, true
 	config.JIT.CallThreshold, config.JIT.LoopThreshold, config.JIT.FailureLimit, config.JIT.Verify = 20, 20, 5, true
 	if change != nil {
 		change(&config)
@@ -38,14 +45,31 @@ func run(t *testing.T, target vm.Target, export string, change func(*vm.Config))
 	runtime, err := vm.NewRuntime(config)
 	check(err)
 	defer runtime.Close()
-	binary, err := os.ReadFile("testdata/guest.wasm")
+	binary, err := os.ReadFile("testdata/" + name + ".wasm")
 	check(err)
 	module, err := runtime.Load(binary)
 	check(err)
 	instance, err := runtime.Instantiate(t.Context(), module, vm.InstanceConfig{})
 	check(err)
 	results, err := instance.ExportedFunction(export).Call(t.Context(), 400)
-	return outcome{fmt.Sprint(results, err), log.String(), dump.String(), instance.Stats()}
+	memory, _ := instance.Memory().Read(0, instance.Memory().Size())
+	result := fmt.Sprint(results, err, crc32.ChecksumIEEE(memory))
+	if total := instance.ExportedGlobal("total"); total != nil {
+		result += fmt.Sprint(" total ", total.Get())
+	}
+	return outcome{result, err != nil, log.String(), dump.String(), instance.Stats()}
+}
+
+// expectLines checks that each line is in the log, in this order.
+func (o outcome) expectLines(t *testing.T, name string, lines []string) {
+	t.Helper()
+	rest, found := o.log, true
+	for _, line := range lines {
+		if _, rest, found = strings.Cut(rest, line); !found {
+			t.Errorf("%s: no %q in its place in\n%s", name, line, o.log)
+			return
+		}
+	}
 }
 
 // Guesses that fail late give the interpreter's result or trap, with any one switch off.
@@ -114,7 +138,9 @@ func TestDecisions(t *testing.T) {
 
 func TestEveryStageDumpsAndTheIRParses(t *testing.T) {
 	stages := jit.DumpStages()
-	got := run(t, vm.TargetMesh, "inlined", func(c *vm.Config) { c.DumpStages, c.JIT.Only, c.JIT.Speculate = stages, "^inlined$", false })
+	got := run(t, vm.TargetMesh, "inlined", func(c *vm.Config) {
+		c.DumpStages, c.JIT.Only, c.JIT.Speculate, c.JIT.Stress = stages, "^inlined$", false, 1
+	})
 	var dumped []string
 	for _, section := range strings.Split(got.dump, "; inlined loop 0: ")[1:] {
 		stage, text, _ := strings.Cut(section, "\n")

@@ -215,6 +215,9 @@ func (p *parser) attribute(v *Value, key, text string) {
 	case key == "request" && v.Kind == Request && strings.Count(text, ",") == 2:
 		parts := list(text, p.index)
 		v.Call.Request = state.Request{Kind: state.RequestKind(parts[0]), X: parts[1], Y: parts[2]}
+	case key == "seen" && v.Kind.hasOp() && strings.Count(text, ",") == 2:
+		parts := list(text, p.number)
+		v.Seen = &Addresses{Count: uint32(parts[0]), Low: parts[1], High: parts[2]}
 	case key == "window" && (v.Kind == Load || v.Kind == Store) && strings.Count(text, ",") == 1:
 		parts := list(text, p.index)
 		v.Window = &Window{Base: parts[0], Bytes: parts[1]}

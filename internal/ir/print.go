@@ -96,6 +96,9 @@ func (v *Value) Text() string {
 			fmt.Fprintf(&w, " spares=%d", v.Call.Spares)
 		}
 	}
+	if v.Seen != nil {
+		fmt.Fprintf(&w, " seen=%d,%d,%d", v.Seen.Count, v.Seen.Low, v.Seen.High)
+	}
 	if v.Window != nil {
 		fmt.Fprintf(&w, " window=%d,%d", v.Window.Base, v.Window.Bytes)
 	}

@@ -57,15 +57,17 @@ func TestWasm2(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, run := range []struct {
-		name         string
-		target       vm.Target
-		calls, trips uint64
+		name                 string
+		target               vm.Target
+		calls, trips, stress uint64
 	}{
-		{"interp", vm.TargetInterp, 0, 0},
-		{"mesh-compiled", vm.TargetMesh, 0, 0},
-		{"mesh-mixed", vm.TargetMesh, 1, 2},
-		{"host-compiled", vm.TargetHost, 0, 0},
-		{"host-mixed", vm.TargetHost, 1, 2},
+		{"interp", vm.TargetInterp, 0, 0, 0},
+		{"mesh-compiled", vm.TargetMesh, 0, 0, 0},
+		{"mesh-mixed", vm.TargetMesh, 1, 2, 0},
+		{"mesh-stressed", vm.TargetMesh, 1, 2, 1},
+		{"host-compiled", vm.TargetHost, 0, 0, 0},
+		{"host-mixed", vm.TargetHost, 1, 2, 0},
+		{"host-stressed", vm.TargetHost, 1, 2, 2},
 	} {
 		t.Run(run.name, func(t *testing.T) {
 			config := vm.DefaultConfig()
@@ -73,7 +75,7 @@ func TestWasm2(t *testing.T) {
 				t.Skip("this computer cannot run the host target")
 			}
 			config.Target, config.Wasm2Only, config.CompileInForeground, config.MaxStack = run.target, true, true, 4<<20
-			config.JIT.CallThreshold, config.JIT.LoopThreshold, config.JIT.Verify = run.calls, run.trips, true
+			config.JIT.CallThreshold, config.JIT.LoopThreshold, config.JIT.Stress, config.JIT.Verify = run.calls, run.trips, run.stress, true
 			sum, whole := runScripts(t, suite, scripts, config)
 			t.Logf("%d commands passed and %d on the text format were skipped, with %d instructions interpreted, %d entries to loops and %d failed guards",
 				sum.passed, sum.skipped, sum.interpreted, sum.osrEntries, sum.deopts)
