@@ -75,7 +75,7 @@ func (f *function) sampleLoopsIn(parent int32) {
 // startSampling prepares a function that has just been loaded. A dispatch loop around a whole function has a
 // trip for each jump, and says nothing of the cycles inside it.
 func (t *Thread) startSampling(f *function) {
-	f.loopSamples, f.profile.Loops = make([]uint64, len(f.code.Loops)), make([]profiler.Values, len(f.code.Loops))
+	f.loopSamples, f.profile.Loops = make([]uint64, len(f.code.Loops)), make([]profiler.Loop, len(f.code.Loops))
 	for i, l := range f.code.Loops {
 		if !t.options.Sample || f.code.Code[l.Header+1].Kind == bytecode.Switch {
 			f.loopSamples[i] = Never

@@ -167,6 +167,9 @@ func (t *Thread) Resume(results []uint64) *Event {
 // PopFrame removes the frame of a HotCall or HotLoop, which the driver finishes in its own way. The activation
 // lives on even if it has no frame left: Resume then returns the results that it is given.
 func (t *Thread) PopFrame() {
+	if t.newest().stopped == HotLoop {
+		t.running().profile.Loops[t.instr().C].Handovers++
+	}
 	t.depth--
 	t.newest().stopped = Call
 }

@@ -89,7 +89,7 @@ func TestCountsAndProfileAreExact(t *testing.T) {
 	}
 	want := profiler.Func{
 		Calls: 1, Trips: []uint64{10}, Branches: []profiler.Branch{{History: [2][2]uint64{{0, 1}, {1, 8}}}},
-		Loops: make([]profiler.Values, 1),
+		Loops: make([]profiler.Loop, 1),
 	}
 	if got := th.Profile(sum); !reflect.DeepEqual(*got, want) || th.Profile(double).Calls != 10 || th.Profile(outer) != nil {
 		t.Errorf("profile is %+v", got)

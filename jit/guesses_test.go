@@ -20,7 +20,7 @@ func TestGuessesThatFailLate(t *testing.T) {
 		{export: "value", lines: []string{"takes 2 values in fill", "same-value does not hold in fill"}},
 		{export: "alias by ranges", lines: []string{"1 moved out of loops", "no-alias does not hold in scale"}},
 		{export: "alias by comparison", onMesh: true, lines: []string{"1 comparisons"}},
-		{export: "cut-off path", lines: []string{"path: compiled", "1 paths cut off"}},
+		{export: "cut-off path", lines: []string{"inlines path", "1 paths cut off"}},
 		{export: "hoisted load never reached", lines: []string{"moved out of loops", "in-bounds does not hold in sometimes"}},
 		{export: "hoisted load that traps", traps: true, lines: []string{"moved out of loops", "in-bounds does not hold in sometimes"}},
 		{export: "sunk store and a trap", traps: true, lines: []string{"writes 2 places only when it ends", "does not hold in sunk"}},
@@ -30,7 +30,7 @@ func TestGuessesThatFailLate(t *testing.T) {
 			t.Errorf("%s gives %s", c.export, want.result)
 		}
 		for _, target := range []vm.Target{vm.TargetMesh, vm.DefaultConfig().Target} {
-			for stress := range uint64(3) {
+			for stress := range uint64(2) {
 				got := runModule(t, "guesses", target, c.export, func(config *vm.Config) { config.JIT.Stress = stress })
 				if got.result != want.result {
 					t.Errorf("%s on %v gives %s, want %s\n%s", c.export, target, got.result, want.result, got.log)

@@ -122,14 +122,7 @@ func TestDecisions(t *testing.T) {
 		}},
 	} {
 		got := run(t, vm.TargetMesh, c.export, c.change)
-		rest := got.log
-		for _, line := range c.lines {
-			var found bool
-			if _, rest, found = strings.Cut(rest, line); !found {
-				t.Errorf("%s: no %q in its place in\n%s", c.export, line, got.log)
-				break
-			}
-		}
+		got.expectLines(t, c.export, c.lines)
 		if got.JIT.Deopts != c.deopts {
 			t.Errorf("%s: %d guards failed, want %d\n%s", c.export, got.JIT.Deopts, c.deopts, got.log)
 		}

@@ -14,8 +14,15 @@ type Func struct {
 
 	// The rest is sampled: the parameters, the locals at each loop's header, and loads and stores by pc.
 	Params   Values
-	Loops    []Values
+	Loops    []Loop
 	Accesses map[uint32]*Access
+}
+
+// Loop is what is known of a loop besides its trips.
+type Loop struct {
+	Values
+	// Handovers counts the times that compiled code took it over, and ran trips that were not counted.
+	Handovers uint64
 }
 
 // Branch is the history of a conditional branch.

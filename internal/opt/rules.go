@@ -138,6 +138,11 @@ func foldAdd(c *folder, o operation) *ir.Value {
 	if o.by(0) {
 		return o.x
 	}
+	for _, sides := range [...][2]*ir.Value{{o.x, o.y}, {o.y, o.x}} {
+		if negated := sides[1]; negated.Is(o.ops.sub) && isConst(negated.Args[0], 0) {
+			return c.emit(o.ops.sub, sides[0], negated.Args[1])
+		}
+	}
 	// Reaching past the step of an induction variable would keep its old value alive beside the new.
 	if x, _, ok := withConst(o.x, o.op); ok && x.Kind == ir.Phi && len(x.Args) == 2 &&
 		slices.ContainsFunc(x.Args, func(a *ir.Value) bool { return c.resolve(a) == o.x }) {

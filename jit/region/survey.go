@@ -85,7 +85,42 @@ func count(g *graph, profile *profiler.Func) *survey {
 			}
 		}
 	}
+	s.countCompiledTrips(profile)
 	return s
+}
+
+// countCompiledTrips adds a guess for what loops did after compiled code took them over: as many trips for each
+// entry as before, or twice those seen if no entry was interpreted to its end.
+func (s *survey) countCompiledTrips(profile *profiler.Func) {
+	const unfinished, maxCount = 2, 1 << 48
+	if !slices.ContainsFunc(profile.Loops, func(l profiler.Loop) bool { return l.Handovers > 0 }) {
+		return
+	}
+	// Index 0 is for what is in no loop.
+	scales := make([]float64, len(s.headers)+1)
+	scales[0] = 1
+	for i, header := range s.headers {
+		scale := scales[s.code.Loops[i].Parent+1]
+		if handed := profile.Loops[i].Handovers; handed > 0 && !s.blocks[header].dispatches {
+			entries := max(s.entriesTo(header), 1)
+			if scale *= float64(entries) / float64(entries-min(handed, entries)+1); handed >= entries {
+				scale *= unfinished
+			}
+		}
+		scales[i+1] = scale
+	}
+	scaled := func(count uint64, loop int32) uint64 { return uint64(min(float64(count)*scales[loop+1], maxCount)) }
+	for i := range s.blocks {
+		b := &s.blocks[i]
+		s.visits[i] = scaled(s.visits[i], b.loop)
+		for j := b.firstEdge; j < b.endEdge; j++ {
+			loop := b.loop
+			for !s.inside(loop, s.edges[j].to) {
+				loop = s.code.Loops[loop].Parent
+			}
+			s.taken[j] = scaled(s.taken[j], loop)
+		}
+	}
 }
 
 // allThreaded reports whether every jump to a dispatch block that has run was threaded.

@@ -84,7 +84,7 @@ func (p *valuePlanner) parameters(b *body, profile *profiler.Func) []constant {
 
 func (p *valuePlanner) chooseAtLoop(b *body, profile *profiler.Func, loop int32) {
 	l := &b.code.Loops[loop]
-	chosen := stable(&profile.Loops[loop], b.headerSlots(uint32(loop)))
+	chosen := stable(&profile.Loops[loop].Values, b.headerSlots(uint32(loop)))
 	if len(chosen) == 0 || !p.MaySpecialize(b.code.Index, l.Header) {
 		return
 	}

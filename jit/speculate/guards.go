@@ -22,7 +22,7 @@ const (
 	// A check of the software cache comes with each access on the mesh.
 	meshAccessCost, hostAccessCost = 6, 1
 	compareCost                    = 3
-	rangeGuardCost, tripCountCost  = 6, 8
+	rangeGuardCost, tripCountCost  = 8, 14
 	// nearby is the largest hole, in bytes, between two sets that are tested as one.
 	nearby = 32
 )
