@@ -66,14 +66,13 @@ func TestWorkloadsPrintWhatWazeroPrints(t *testing.T) {
 	for _, side := range []int{1, 2, 4} {
 		configs[fmt.Sprintf("%dx%d", side, side)] = onMesh(side)
 	}
-	for _, w := range append(workloads, furtherPrograms(".")...) {
 	for seed, name := range []string{"host", "1x1", "4x4"} {
 		stressed := configs[name]
 		stressed.JIT = jit.DefaultSettings()
 		stressed.JIT.Stress = uint64(seed + 1)
 		configs[name+"-stressed"] = stressed
 	}
-	for _, w := range workloads {
+	for _, w := range append(workloads, furtherPrograms(".")...) {
 		t.Run(w.name, func(t *testing.T) {
 			t.Parallel()
 			// An odd size leaves work for the loops that follow unrolled ones.
