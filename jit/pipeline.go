@@ -57,6 +57,8 @@ var pipeline = slices.Concat(scalar, []step{
 	// Nests.
 	{name: "tidy"},
 	{name: "nests", run: nest.Transform, enabled: func(s *Settings) bool { return s.Nests }},
+	{name: "tidy"},
+	{name: "vectors", run: nest.Vectorize, enabled: func(s *Settings) bool { return s.Vectorize }},
 
 	// Selects.
 	{name: "tidy"},

@@ -26,6 +26,7 @@ type Settings struct {
 	GVN           bool `toml:"gvn" json:"gvn" comment:"remove repeated computations, loads and guards"`
 	LICM          bool `toml:"licm" json:"licm" comment:"move invariant computations out of loops"`
 	Nests         bool `toml:"nests" json:"nests" comment:"interchange, tile, and unroll and jam the loops of a nest"`
+	Vectorize     bool `toml:"vectorize" json:"vectorize" comment:"compute neighbouring elements as vectors on the host"`
 	Unroll        bool `toml:"unroll" json:"unroll" comment:"run several trips of a loop for each test, or all of them without any"`
 	Peel          bool `toml:"peel" json:"peel" comment:"copy the first trip of a loop when that saves work in the others"`
 	Reuse         bool `toml:"reuse" json:"reuse" comment:"keep loaded values in registers, within a trip and for the next"`
@@ -57,9 +58,9 @@ func DefaultSettings() Settings {
 		Speculate: true, Values: true, Thread: true, Inline: true, Devirtualize: true,
 		Promote: true, SpeculateData: true,
 		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true, ParallelLoops: true,
-		Nests: true, Unroll: true, Peel: true, Reuse: true, Induction: true, Modulo: true,
 		IfConvert: true, Hyperblocks: true, Superblocks: true, GlobalSchedule: true, HoistLoads: true,
 		DirectBuffers: true, Pin: true, Prefetch: true, MergeChecks: true, BulkDMA: true,
+		Nests: true, Vectorize: true, Unroll: true, Peel: true, Reuse: true, Induction: true, Modulo: true,
 	}
 }
 

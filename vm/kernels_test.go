@@ -29,7 +29,7 @@ func TestTransformedLoopsAgreeWithTheInterpreter(t *testing.T) {
 	}
 	decisions := []string{"unrolled completely", "trips peeled", "first trip peeled", "for its next trip", "induction variables", "jammed", "interchanged", "pipelined"}
 	if DefaultConfig().Target == TargetHost {
-		decisions = append(decisions, "for tiles of")
+		decisions = append(decisions, "for tiles of", "vectorised")
 	}
 	for _, decision := range decisions {
 		if *programs >= 40 && !strings.Contains(all.String(), decision) {

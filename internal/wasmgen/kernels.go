@@ -21,8 +21,8 @@ type kernel struct {
 	nest
 	// strides has each array's bytes for a trip of each loop.
 	strides [kernelArrays][3]int
-	// inPlace lets it read neighbours in the array that it writes.
-	inPlace bool
+	// inPlace lets it read neighbours in the array that it writes, and plain keeps to operations that vectors have.
+	inPlace, plain bool
 }
 
 // Kernels is a program of numerical loops: stencils, column walks, products, recurrences, triangles and loops that
@@ -35,7 +35,7 @@ func Kernels(seed uint64) []byte {
 	b.bytes(2, floatSum-1, typeCodes[op.I32], 1, typeCodes[op.F64])
 	b.fill(op.F64ConvertI32U)
 	for range 1 + g.IntN(3) {
-		k := &kernel{nest: nest{body: b, counters: 1}, inPlace: g.oneIn(2)}
+		k := &kernel{nest: nest{body: b, counters: 1}, inPlace: g.oneIn(2), plain: g.oneIn(2)}
 		pick(g, k.grid, k.grid, k.product, k.triangle, k.line, k.search, k.columns)()
 	}
 	b.with(opLocalGet, floatSum)
@@ -85,12 +85,15 @@ func (k *kernel) load(depth int) {
 	k.access(op.F64Load, k.address(array, depth, pick(k.generator, -2, -1, 0, 0, 1), pick(k.generator, -1, 0, 0, 1)))
 }
 
-// formula writes a number that is positive and finite, so that no NaN's bits can differ.
+// formula writes a number. Unless it is plain, it is positive and finite.
 func (k *kernel) formula(depth int) {
 	k.load(depth)
 	for range 1 + k.IntN(4) {
 		k.load(depth)
 		k.operation(pick(k.generator, op.F64Add, op.F64Add, op.F64Sub, op.F64Mul, op.F64Div))
+	}
+	if k.plain {
+		return
 	}
 	k.operation(op.I32TruncSatF64S)
 	k.scaled(depth, 7)
@@ -217,6 +220,7 @@ func (k *kernel) search() {
 		k.operation(op.I32Xor)
 	}
 	k.with(opLocalSet, integerSum)
+	k.plain = false
 	k.formula(0)
 	k.operation(op.I32TruncSatF64U)
 	k.with(opLocalGet, k.counters)

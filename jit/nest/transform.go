@@ -29,19 +29,31 @@ type transformer struct {
 	analysis *loop.Analysis
 	// Loops are known by their headers, which outlast an analysis.
 	progress map[*ir.Block]progress
-	guarded  map[*ir.Block]bool
+}
+
+func newTransformer(c *pass.Context, f *ir.Func) *transformer {
+	if c.Reorderable == nil {
+		c.Reorderable = map[*ir.Block]bool{}
+	}
+	return &transformer{Context: c, analysis: loop.Analyze(f), progress: map[*ir.Block]progress{}}
 }
 
 // Transform reorders the nests that gain by it, from the outside in.
 func Transform(c *pass.Context, f *ir.Func) {
-	t := transformer{Context: c, analysis: loop.Analyze(f), progress: map[*ir.Block]progress{}, guarded: map[*ir.Block]bool{}}
+	t := newTransformer(c, f)
+	t.repeat(t.change)
+}
+
+// repeat offers every loop to a function until it changes none.
+func (t *transformer) repeat(change func(*ir.Loop) bool) {
+	f := t.analysis.Func
 	for range maxChanges {
-		if !slices.ContainsFunc(t.analysis.Forest.Loops, t.change) {
+		if !slices.ContainsFunc(t.analysis.Forest.Loops, change) {
 			return
 		}
-		opt.RemoveDeadCode(f)
 		opt.HoistInvariants(f)
-		t.analysis, c.Untidy = loop.Analyze(f), true
+		opt.RemoveDeadCode(f)
+		t.analysis, t.Untidy = loop.Analyze(f), true
 		ir.EstimateFrequencies(t.analysis.Dom, t.analysis.Forest)
 	}
 }
@@ -86,7 +98,7 @@ func (t *transformer) change(l *ir.Loop) bool {
 
 // isGuarded reports whether a loop's condition is known to hold. That of a nest around it implies it.
 func (t *transformer) isGuarded(l *ir.Loop) bool {
-	for l != nil && !t.guarded[l.Header] {
+	for l != nil && !t.Reorderable[l.Header] {
 		l = l.Parent
 	}
 	return l != nil
@@ -103,7 +115,7 @@ func (t *transformer) guard(n *Nest) bool {
 		return false
 	}
 	t.Assume(checkpoint, n.Condition(ir.Before(checkpoint)), ir.Reorderable)
-	t.guarded[n.Loop.Header] = true
+	t.Reorderable[n.Loop.Header] = true
 	return true
 }
 
@@ -125,7 +137,8 @@ func (t *transformer) jam(j *jam, lanes int64) {
 	header := t.analysis.Copier(j.Loop).Split(split)
 	f.RemoveUnreachable()
 	opt.RemoveTrivialPhis(f)
-	t.progress[header], t.guarded[header] = finished, true
+	opt.Simplify(f)
+	t.progress[header], t.Reorderable[header] = finished, true
 
 	a := loop.Analyze(f)
 	if n, err := Describe(a, a.Forest.Headed(header)); err == nil {

@@ -35,6 +35,8 @@ type Context struct {
 	Stress uint64
 	// Untidy is set by a pass that leaves work for the scalar passes. They are not repeated without it.
 	Untidy bool
+	// Reorderable has the headers of the loops in which a guard has ruled out traps and overlapping arrays.
+	Reorderable map[*ir.Block]bool
 	// Unrolled says that trips have been copied, so that many addresses differ by constants.
 	Unrolled bool
 	// Kernels are the functions that passes have outlined for other tiles. They go through the later passes too.
