@@ -46,6 +46,8 @@ var scalar = []step{
 // A step without a run repeats the scalar passes, if a pass has set Context.Untidy since they last ran.
 var pipeline = slices.Concat(scalar, []step{
 	{name: "trips", loops: true, run: plain(loop.MendFrequencies)},
+	{name: "checks", loops: true, run: speculate.HoistChecks, enabled: func(s *Settings) bool { return s.HoistChecks }},
+	{name: "tidy"},
 
 	// Memory.
 	{name: "forward", loops: true, run: speculate.Forward, enabled: func(s *Settings) bool { return s.Promote }},

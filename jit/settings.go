@@ -31,6 +31,7 @@ type Settings struct {
 	Peel          bool `toml:"peel" json:"peel" comment:"copy the first trip of a loop when that saves work in the others"`
 	Reuse         bool `toml:"reuse" json:"reuse" comment:"keep loaded values in registers, within a trip and for the next"`
 	Induction     bool `toml:"induction" json:"induction" comment:"share induction variables, and move constants into offsets"`
+	HoistChecks   bool `toml:"hoist-checks" json:"hoist-checks" comment:"make a guest's own index checks once, before the loop"`
 	Promote       bool `toml:"promote" json:"promote" comment:"remove redundant loads and stores, and keep memory and globals in registers across loops"`
 	SpeculateData bool `toml:"speculate-data" json:"speculate-data" comment:"move or keep loads across stores that have not been seen to alias them"`
 	IfConvert     bool `toml:"if-convert" json:"if-convert" comment:"turn short, unpredictable branches into selects"`
@@ -56,7 +57,7 @@ func DefaultSettings() Settings {
 	return Settings{
 		CallThreshold: 200, LoopThreshold: 200, FailureLimit: 50, DeoptLimit: 6, MaxRegion: 1 << 18, InlineSize: 120,
 		Speculate: true, Values: true, Thread: true, Inline: true, Devirtualize: true,
-		Promote: true, SpeculateData: true,
+		HoistChecks: true, Promote: true, SpeculateData: true,
 		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true, ParallelLoops: true,
 		IfConvert: true, Hyperblocks: true, Superblocks: true, GlobalSchedule: true, HoistLoads: true,
 		DirectBuffers: true, Pin: true, Prefetch: true, MergeChecks: true, BulkDMA: true,

@@ -47,10 +47,10 @@ func (c Cursor) I32(n int64) *Value { return c.Const(op.I32, uint64(n)) }
 // I64 writes an i64 constant.
 func (c Cursor) I64(n int64) *Value { return c.Const(op.I64, uint64(n)) }
 
-// Op writes a scalar operation that is not a load or a store.
+// Op writes an operation that is not a load or a store.
 func (c Cursor) Op(o op.Op, args ...*Value) *Value {
 	first, last := args[0], args[len(args)-1]
-	if first.Kind == Const && last.Kind == Const {
+	if first.Kind == Const && last.Kind == Const && !o.Has(op.Vectors) {
 		if bits, fault := op.Eval(o, first.Imm, last.Imm); fault == trap.None {
 			return c.Const(o.Info().Result, bits)
 		}

@@ -208,6 +208,7 @@ const (
 	ArraysInBounds // arrays were taken to lie in memory for a whole loop
 	Faster         // a plan was estimated to beat staying on one tile
 	InWindow       // a frame or a table was taken to lie where it was pinned
+	InRange        // a check on an induction variable was taken to pass on every trip
 	Reorderable    // a nest was taken to be safe to run in another order
 )
 
@@ -222,6 +223,7 @@ var reasonNames = [...]string{
 	ArraysInBounds: "arrays-in-bounds",
 	Faster:         "faster",
 	InWindow:       "in-window",
+	InRange:        "in-range",
 	Reorderable:    "reorderable",
 }
 

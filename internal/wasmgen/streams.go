@@ -219,6 +219,15 @@ func (n *nest) update(depth int) {
 		n.operation(op.I32Eqz)
 		n.operation(op.I32DivU)
 		n.bytes(opDrop)
+	case n.stops && n.oneIn(2): // an index check, with a shorter array on the last call
+		d := n.IntN(depth + 1)
+		n.scaled(d, pick(n.generator, 1, 1, 2))
+		n.i32(n.trips[d] / 2)
+		n.i32(2 * n.trips[d])
+		n.isLastCall()
+		n.bytes(opSelect)
+		n.operation(pick(n.generator, op.I32GeU, op.I32Eq))
+		n.bytes(opIf, emptyBlockType, 0, opEnd)
 	case !s.written:
 		n.with(opLocalGet, n.sum)
 		n.mixture(depth)

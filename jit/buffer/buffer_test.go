@@ -73,6 +73,7 @@ func TestEachTechniqueSavesCyclesAndChangesNoResult(t *testing.T) {
 		{"copy", "", nil, func(c *vm.Config) { c.JIT.BulkDMA = false }, 0.3},
 		{"gather", "prefetches", slowDRAM, func(c *vm.Config) { c.JIT.Prefetch = false }, 0.1},
 		{"smooth", "spread by trips", onFourByFour, func(c *vm.Config) { c.JIT.ParallelLoops = false }, 0.6},
+		{"checked", "spread by trips, with 1 reductions", onFourByFour, func(c *vm.Config) { c.JIT.ParallelLoops = false }, 0.5},
 		{"sweep", "spread by columns", onFourByFour, func(c *vm.Config) { c.JIT.ParallelLoops = false }, 0.5},
 	} {
 		t.Run(c.export, func(t *testing.T) {
@@ -105,6 +106,15 @@ func TestArraysThatOverlapLateGoBackToTheCache(t *testing.T) {
 		if got.result != want.result || !strings.Contains(got.log, "its arrays have overlapped") {
 			t.Errorf("result %d, want %d, after\n%s", got.result, want.result, got.log)
 		}
+	}
+}
+
+func TestAHoistedCheckThatFailsLateEndsTheLoopWhereItShould(t *testing.T) {
+	args := []uint64{0, 0, 0, 0, 1, 16, 17, 5000, 0x10000, 0}
+	want := call(t, "checked", interpret, args...)
+	got := call(t, "checked", func(c *vm.Config) { c.JIT.Values = false }, args...)
+	if got.result != want.result || !strings.Contains(got.log, "in-range does not hold") {
+		t.Errorf("result %d, want %d, after\n%s", got.result, want.result, got.log)
 	}
 }
 

@@ -6,7 +6,9 @@ import (
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/op"
 	"github.com/rawvm/rawvm/internal/trap"
+	"github.com/rawvm/rawvm/jit/buffer"
 	"github.com/rawvm/rawvm/jit/loop"
+	"github.com/rawvm/rawvm/target/mesh/tilert"
 )
 
 // A Kernel is a copy of a loop as a function of its own, for an ir.Fork. Making one leaves the loop as it is.
@@ -174,10 +176,22 @@ func (k *Kernel) param(input loop.Term) *ir.Value {
 	return k.params[input]
 }
 
-// Fits reports whether the kernel's parameters and results are words, and at most so many.
+// Fits reports whether the kernel's parameters and results can all be in registers, of which there are so many.
 func (k *Kernel) Fits(most int) bool {
-	f := k.Func
-	return len(f.Params) <= most && len(f.Results) <= most && !slices.Contains(slices.Concat(f.Params, f.Results), op.V128)
+	return !slices.ContainsFunc([][]op.Type{k.Func.Params, k.Func.Results}, func(types []op.Type) bool {
+		return len(types) > most || op.Slots(types)-len(types) > tilert.MaxForkedVectors
+	})
+}
+
+// Join writes the receipt of a tile's next result.
+func Join(at ir.Cursor, t op.Type, tile *ir.Value) *ir.Value {
+	if t != op.V128 {
+		return buffer.Intrinsic(at, tilert.Join, t, tile)
+	}
+	low := at.Op(op.I64x2Splat, Join(at, op.I64, tile))
+	both := at.Op(op.I64x2ReplaceLane, low, Join(at, op.I64, tile))
+	both.Imm = 1
+	return both
 }
 
 // Fork writes the kernel's start on some tiles, at most so many, and gives the lead tile's outputs.

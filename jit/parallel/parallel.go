@@ -294,14 +294,14 @@ func (s *spreader) fork(k *Kernel, trips *ir.Value) (start, done *ir.Block, outp
 	tile := s.join.AddPhi(op.I32, one)
 	for i, own := range outputs {
 		sofar := s.join.AddPhi(own.Type, own)
-		later := buffer.Intrinsic(at, tilert.Join, own.Type, tile)
+		later := Join(at, own.Type, tile)
 		if phi := s.partial[k.Outputs[i]]; phi != nil {
 			later = s.reductions[phi].Fold(at, sofar, later)
 		}
 		sofar.Args, outputs[i] = append(sofar.Args, later), done.AddPhi(own.Type, own, later)
 	}
 	if len(outputs) == 0 {
-		buffer.Intrinsic(at, tilert.Join, op.I64, tile)
+		Join(at, op.I64, tile)
 	}
 	tile.Args = append(tile.Args, at.Op(op.I32Add, tile, one))
 	collectWhile(s.join, tile.Args[1], tiles, 1-1/float32(s.tiles))

@@ -19,11 +19,20 @@ type Reduction struct {
 var identities = map[op.Op]int64{
 	op.I32Add: 0, op.I64Add: 0, op.I32Or: 0, op.I64Or: 0, op.I32Xor: 0, op.I64Xor: 0,
 	op.I32And: -1, op.I64And: -1, op.I32Mul: 1, op.I64Mul: 1,
+	op.I8x16Add: 0, op.I16x8Add: 0, op.I32x4Add: 0, op.I64x2Add: 0, op.V128Or: 0, op.V128Xor: 0,
+}
+
+// idempotent has the other associative operations. Folding a value in twice makes no difference to them.
+var idempotent = map[op.Op]bool{
+	op.V128And:   true,
+	op.I8x16MinS: true, op.I8x16MinU: true, op.I8x16MaxS: true, op.I8x16MaxU: true,
+	op.I16x8MinS: true, op.I16x8MinU: true, op.I16x8MaxS: true, op.I16x8MaxU: true,
+	op.I32x4MinS: true, op.I32x4MinU: true, op.I32x4MaxS: true, op.I32x4MaxU: true,
 }
 
 // Start is what a tile's share begins with. A minimum or maximum can take its first value in any number of times.
 func (r Reduction) Start(at ir.Cursor, initial, rank *ir.Value) *ir.Value {
-	if r.op.Has(op.Compares) {
+	if r.op.Has(op.Compares) || idempotent[r.op] {
 		return initial
 	}
 	return at.Select(at.Const(initial.Type, uint64(identities[r.op])), initial, rank)
@@ -82,7 +91,7 @@ func stepOf(v *ir.Value, partial map[*ir.Value]bool, users map[*ir.Value][]*ir.V
 		return op.I64Add, in(0)
 	default:
 		_, associative := identities[v.Op]
-		return v.Op, associative
+		return v.Op, associative || idempotent[v.Op]
 	}
 }
 

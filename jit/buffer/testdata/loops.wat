@@ -30,6 +30,15 @@
       (br_if $rows (i32.ne (local.tee $row (i32.add (local.get $row) (i32.const 1000))) (i32.const 60000))))
     (i32.xor (i32.load (i32.const 60000)) (i32.load (i32.const 60996))))
 
+  ;; Sums the bytes of the first page in vectors, checking each index against a length that the argument shortens.
+  (func $checked (export "checked") (param $less i32) (result i32) (local $at i32) (local $sum v128)
+    (block $short
+      (loop $next
+        (br_if $short (i32.ge_u (local.get $at) (i32.sub (i32.const 0x10000) (local.get $less))))
+        (local.set $sum (i16x8.add (local.get $sum) (i16x8.extadd_pairwise_i8x16_u (v128.load (local.get $at)))))
+        (br_if $next (i32.ne (local.tee $at (i32.add (local.get $at) (i32.const 16))) (i32.const 0x10000)))))
+    (i32.add (local.get $at) (i32.xor (i32x4.extract_lane 0 (local.get $sum)) (i32x4.extract_lane 3 (local.get $sum)))))
+
   ;; Pushes and pops at random on a short stack, until it has seen a number.
   (func $stack (export "stack") (param i32) (result i32) (local $top i32) (local $x i32)
     (local.set $top (i32.const 0x20040))

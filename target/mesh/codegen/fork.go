@@ -13,34 +13,26 @@ func (e *emitter) fork(v *ir.Value, call mesh.Instr) {
 	const rank = mesh.R0
 	address, lead := e.rt.T[0], e.rt.T[1]
 	worker, next, last := e.newLabel(), e.newLabel(), e.newLabel()
-	arguments := func(in mesh.Instr) {
-		for sent, count := 0, len(v.Args)+1; sent < count; sent += int(in.Imm) {
-			in.Imm = int32(min(count-sent, e.Machine.MessageWords))
-			if in.Kind == mesh.Send {
-				in.B = rank + mesh.Reg(sent)
-			} else {
-				in.Dst = rank + mesh.Reg(sent)
-			}
-			e.put(in)
-		}
-	}
+	params := v.Call.Kernel.Params
 
 	e.putTo(mesh.Instr{Kind: mesh.Const, Dst: address}, worker)
 	e.putTo(mesh.Instr{Kind: mesh.Jump}, last)
 
 	e.bind(worker)
 	e.constant(lead, 0)
-	arguments(mesh.Instr{Kind: mesh.Receive, A: lead})
+	e.exchange(mesh.Receive, lead, params, e.Machine.MessageWords)
 	e.put(call)
 	e.constant(lead, 0)
-	for i := range max(len(v.Call.Results), 1) {
-		e.put(mesh.Instr{Kind: mesh.Send, A: lead, B: mesh.R0 + mesh.Reg(i), Imm: 1})
+	results := v.Call.Results
+	if len(results) == 0 {
+		results = []op.Type{op.I64}
 	}
+	e.exchange(mesh.Send, lead, results, 1)
 	e.put(mesh.Instr{Kind: mesh.Jump, Imm: e.rt.Idle})
 
 	e.bind(next)
 	e.put(mesh.Instr{Kind: mesh.Send, A: rank, B: address, Imm: 1})
-	arguments(mesh.Instr{Kind: mesh.Send, A: rank})
+	e.exchange(mesh.Send, rank, params, e.Machine.MessageWords)
 	e.bind(last)
 	e.compute(op.I32Sub, rank, rank, 1)
 	e.compute(op.I32Ne, mesh.P0, rank, 0)
@@ -50,4 +42,37 @@ func (e *emitter) fork(v *ir.Value, call mesh.Instr) {
 		e.region.Workers = append(e.region.Workers, tile)
 	}
 	e.region.Kernels = append(e.region.Kernels, e.Kernels[v.Call.Kernel])
+}
+
+// exchange sends or receives, in order, values that are in the registers of the calling convention. Words go in
+// messages of up to so many, and a vector in two of one word.
+func (e *emitter) exchange(kind mesh.Kind, tile mesh.Reg, types []op.Type, longest int) {
+	message := func(first mesh.Reg, words int) {
+		in := mesh.Instr{Kind: kind, A: tile, Imm: int32(words)}
+		if kind == mesh.Send {
+			in.B = first
+		} else {
+			in.Dst = first
+		}
+		e.put(in)
+	}
+	convention, half := e.rt.Convention(), e.rt.T[2]
+	for len(types) > 0 {
+		first, words := convention.Next(types[0]).Reg, 1
+		if types[0] != op.V128 {
+			for ; words < min(len(types), longest) && types[words] != op.V128; words++ {
+				convention.Next(types[words])
+			}
+			message(first, words)
+		}
+		for lane := int32(0); types[0] == op.V128 && lane < 2; lane++ {
+			if kind == mesh.Send {
+				e.put(mesh.Instr{Kind: mesh.Compute, Op: op.I64x2ExtractLane, Dst: half, A: first, Imm: lane})
+			}
+			if message(half, 1); kind == mesh.Receive {
+				e.put(mesh.Instr{Kind: mesh.Compute, Op: op.I64x2ReplaceLane, Dst: first, A: first, B: half, Imm: lane})
+			}
+		}
+		types = types[words:]
+	}
 }

@@ -70,7 +70,10 @@ func (r *Registers) Convention() Convention {
 	}
 }
 
-// MaxForked is the most operands or results that a fork can have. They must all be words in registers.
+// MaxForkedVectors is how many vectors the calling convention has registers for on every machine.
+const MaxForkedVectors = 2
+
+// MaxForked is the most operands or results that a fork can have, since they must all be in registers.
 func MaxForked(m *mesh.Machine) int {
 	r := newRegisters(m)
 	return int(r.Convention().wordsEnd-mesh.R0) - 1
