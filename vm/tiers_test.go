@@ -329,7 +329,8 @@ func TestCyclesRepeatAndAddUp(t *testing.T) {
 
 func TestCrossingsAllocateNothing(t *testing.T) {
 	forSetups(t, func(s setup) bool { return !s.background }, func(t *testing.T, config Config) {
-		config.JIT.Only = "ping|visit"
+		// The fast simulator allocates while it translates, which it does in the background.
+		config.JIT.Only, config.Sim = "ping|visit", SimReference
 		in := newGuest(t, config, identity)
 		for _, name := range []string{"ping", "visit"} {
 			f, slots := in.ExportedFunction(name), make([]uint64, 1)

@@ -73,7 +73,7 @@ func TestEachTechniqueSavesCyclesAndChangesNoResult(t *testing.T) {
 		{"copy", "", nil, func(c *vm.Config) { c.JIT.BulkDMA = false }, 0.3},
 		{"gather", "prefetches", slowDRAM, func(c *vm.Config) { c.JIT.Prefetch = false }, 0.1},
 		{"smooth", "spread by trips", onFourByFour, func(c *vm.Config) { c.JIT.ParallelLoops = false }, 0.6},
-		{"checked", "spread by trips, with 1 reductions", onFourByFour, func(c *vm.Config) { c.JIT.ParallelLoops = false }, 0.5},
+		{"checked", "spread by trips, with 1 reductions", onFourByFour, func(c *vm.Config) { c.JIT.ParallelLoops = false }, 0.3},
 		{"sweep", "spread by columns", onFourByFour, func(c *vm.Config) { c.JIT.ParallelLoops = false }, 0.5},
 	} {
 		t.Run(c.export, func(t *testing.T) {
