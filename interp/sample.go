@@ -95,6 +95,8 @@ func (t *Thread) sampleRebuilt() {
 	if in := t.instr(); in.Kind == bytecode.Loop {
 		t.sampleLoop(f, in.C, slots)
 		f.sampleLoopsIn(int32(in.C))
+	} else if in.Kind == bytecode.JumpIf || in.Kind == bytecode.JumpIfZero {
+		f.profile.Resume(in.C, jumps(in, slots))
 	}
 }
 

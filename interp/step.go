@@ -46,7 +46,7 @@ func (t *Thread) step() *Event {
 	case bytecode.Jump:
 		t.jump(uint32(in.Imm))
 	case bytecode.JumpIf, bytecode.JumpIfZero:
-		if (slots[in.A] != 0) == (in.Kind == bytecode.JumpIf) {
+		if jumps(in, slots) {
 			f.profile.Branches[in.C].Record(1)
 			t.jump(uint32(in.Imm))
 		} else {
@@ -72,6 +72,11 @@ func (t *Thread) step() *Event {
 		top.at = top.at.next()
 	}
 	return nil
+}
+
+// jumps reports whether a conditional jump is taken.
+func jumps(in *bytecode.Instr, slots []uint64) bool {
+	return (slots[in.A] != 0) == (in.Kind == bytecode.JumpIf)
 }
 
 func (t *Thread) passHeader() {

@@ -47,11 +47,13 @@ var scalar = []step{
 var pipeline = slices.Concat(scalar, []step{
 	{name: "trips", loops: true, run: plain(loop.MendFrequencies)},
 	{name: "checks", loops: true, run: speculate.HoistChecks, enabled: func(s *Settings) bool { return s.HoistChecks }},
+	{name: "brief", loops: true, run: unroll.PeelBrief, enabled: func(s *Settings) bool { return s.Peel }},
 	{name: "tidy"},
 
 	// Memory.
 	{name: "forward", loops: true, run: speculate.Forward, enabled: func(s *Settings) bool { return s.Promote }},
 	{name: "tidy"},
+	{name: "guards", loops: true, run: speculate.HoistGuards, enabled: func(s *Settings) bool { return s.LICM }},
 	{name: "sink", loops: true, run: speculate.Sink, enabled: func(s *Settings) bool { return s.Promote }},
 	{name: "dead-stores", loops: true, run: speculate.RemoveDeadStores, enabled: func(s *Settings) bool { return s.Promote }},
 	{name: "tidy"},

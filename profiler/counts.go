@@ -12,10 +12,27 @@ type Func struct {
 	Switches      [][]uint64
 	IndirectCalls []Targets
 
+	// Resumed counts the outcomes, taken and not, of each branch at which compiled code handed a frame back.
+	Resumed map[uint32][2]uint64
+
 	// The rest is sampled: the parameters, the locals at each loop's header, and loads and stores by pc.
 	Params   Values
 	Loops    []Loop
 	Accesses map[uint32]*Access
+}
+
+// Resume notes that the next outcome of a branch is no fair sample, since compiled code has left for its sake.
+func (f *Func) Resume(branch uint32, taken bool) {
+	if f.Resumed == nil {
+		f.Resumed = map[uint32][2]uint64{}
+	}
+	counts := f.Resumed[branch]
+	if taken {
+		counts[0]++
+	} else {
+		counts[1]++
+	}
+	f.Resumed[branch] = counts
 }
 
 // Loop is what is known of a loop besides its trips.

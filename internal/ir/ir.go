@@ -204,6 +204,7 @@ const (
 	SameValue      // a value that had never changed was taken for a constant
 	NoAlias        // accesses were taken not to overlap
 	InBounds       // an access was moved to where it must not trap
+	Invariant      // a guard was moved out of a loop
 	ArraysApart    // arrays were taken not to overlap in a whole loop
 	ArraysInBounds // arrays were taken to lie in memory for a whole loop
 	Faster         // a plan was estimated to beat staying on one tile
@@ -219,6 +220,7 @@ var reasonNames = [...]string{
 	SameValue:      "same-value",
 	NoAlias:        "no-alias",
 	InBounds:       "in-bounds",
+	Invariant:      "invariant",
 	ArraysApart:    "arrays-apart",
 	ArraysInBounds: "arrays-in-bounds",
 	Faster:         "faster",

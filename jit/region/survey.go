@@ -1,6 +1,7 @@
 package region
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/rawvm/rawvm/internal/bytecode"
@@ -76,6 +77,7 @@ func count(g *graph, profile *profiler.Func) *survey {
 		case len(taken) == 2:
 			taken[0], taken[1] = profile.Branches[last.C].Taken(), profile.Branches[last.C].NotTaken()
 			s.flips[b.firstEdge] = uint8(min(ir.AlwaysFlips*profile.Branches[last.C].Flips()/(taken[0]+taken[1]+1), ir.AlwaysFlips))
+			s.discountFailures(b, profile.Resumed[last.C])
 		case len(taken) == 1:
 			taken[0] = s.visits[i]
 		}
@@ -87,6 +89,16 @@ func count(g *graph, profile *profiler.Func) *survey {
 	}
 	s.countCompiledTrips(profile)
 	return s
+}
+
+// discountFailures keeps only a few of the times that an edge was taken because its guard failed. The many times
+// that the guard held were not counted either.
+func (s *survey) discountFailures(b *block, resumed [2]uint64) {
+	for side, n := range resumed {
+		if edge := b.firstEdge + int32(side); n > 0 && n <= s.taken[edge] && !s.leavesLoop(b, edge) {
+			s.taken[edge] -= n - uint64(bits.Len64(n))
+		}
+	}
 }
 
 // countCompiledTrips adds a guess for what loops did after compiled code took them over: as many trips for each

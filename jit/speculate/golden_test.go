@@ -22,5 +22,6 @@ func onMesh(run func(*pass.Context, *ir.Func)) func(*ir.Func) {
 func TestGolden(t *testing.T) {
 	irtest.Golden(t, map[string]func(*ir.Func){
 		"forward": onMesh(Forward), "sink": onMesh(Sink), "dead-stores": onMesh(RemoveDeadStores), "advance": onMesh(Advance),
+		"guards": onMesh(HoistGuards),
 	})
 }

@@ -45,8 +45,13 @@ func newPlaces() places {
 func isRead(v *ir.Value) bool  { return v.Kind == ir.Load || v.Kind == ir.GlobalGet }
 func isWrite(v *ir.Value) bool { return v.Kind == ir.Store || v.Kind == ir.GlobalSet }
 
-// written is the value that a store or the setting of a global takes.
-func written(v *ir.Value) *ir.Value { return v.Args[len(v.Args)-1] }
+// moved is the value that a read gives, or a write takes.
+func moved(v *ir.Value) *ir.Value {
+	if isRead(v) {
+		return v
+	}
+	return v.Args[len(v.Args)-1]
+}
 
 // note finds the place of a value, which is nil if it has none.
 func (p *places) note(a *alias.Analysis, v *ir.Value) *place {
@@ -81,19 +86,17 @@ func (p *places) supplies(earlier, read *ir.Value) bool {
 	switch {
 	case !isRead(earlier) && !isWrite(earlier) || p.of[earlier] != p.of[read]:
 		return false
-	case isRead(earlier):
-		return earlier.Op == read.Op
-	case earlier.Kind == ir.GlobalSet:
+	case !alias.IsAccess(earlier):
 		return true
 	}
-	from, to := written(earlier).Type, read.Type
+	from, to := moved(earlier).Type, read.Type
 	if from == op.V128 || to == op.V128 {
 		return from == to
 	}
 	return alias.Width(read) <= alias.Width(earlier)
 }
 
-// The operations that turn a stored value into a loaded one, by the load's type and bytes.
+// The operations that turn the value of one access into that of another.
 var (
 	toBits      = map[op.Type]op.Op{op.F32: op.I32ReinterpretF32, op.F64: op.I64ReinterpretF64}
 	fromBits    = map[op.Type]op.Op{op.F32: op.F32ReinterpretI32, op.F64: op.F64ReinterpretI64}
@@ -105,13 +108,11 @@ var (
 
 // supplied is the result of a read, from an earlier value that supplies it.
 func supplied(earlier, read *ir.Value) *ir.Value {
-	if isRead(earlier) {
-		return earlier
-	}
-	v, at := written(earlier), ir.Before(earlier)
-	if earlier.Kind == ir.GlobalSet || v.Type == op.V128 {
+	v, values := moved(earlier), earlier.Block.Values
+	if earlier.Op == read.Op || v.Type == op.V128 {
 		return v
 	}
+	at := ir.Before(values[slices.Index(values, earlier)+1])
 	bits, wanted := uint64(8*alias.Width(read)), ir.Bits(read.Type)
 	if v.Type == read.Type && bits == wanted {
 		return v

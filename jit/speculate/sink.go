@@ -131,10 +131,10 @@ func (s *sinker) choose(b *body) bool {
 func (s *sinker) readOf(store *ir.Value, at ir.Cursor) *ir.Value {
 	var read *ir.Value
 	if store.Kind == ir.GlobalSet {
-		read = at.Add(ir.GlobalGet, written(store).Type)
+		read = at.Add(ir.GlobalGet, moved(store).Type)
 	} else {
 		base := s.writer.Write(at, s.of[store].address.Plus(-1, loop.Linear{Const: int32(store.Imm)}))
-		read = at.Add(ir.Load, written(store).Type, base)
+		read = at.Add(ir.Load, moved(store).Type, base)
 	}
 	read.Op, read.Index, read.Imm, read.Seen = loadFor[store.Op], store.Index, store.Imm, store.Seen
 	s.of[read] = s.of[store]

@@ -29,6 +29,10 @@ func Peel(c *pass.Context, f *ir.Func) {
 			loops = append(loops, l)
 		}
 	}
+	peel(c, a, loops)
+}
+
+func peel(c *pass.Context, a *loop.Analysis, loops []*ir.Loop) {
 	if len(loops) == 0 {
 		return
 	}
@@ -39,7 +43,7 @@ func Peel(c *pass.Context, f *ir.Func) {
 		copier.Trip(l)
 		copier.Commit(trips - 1)
 	}
-	f.RemoveUnreachable()
+	a.Func.RemoveUnreachable()
 	c.Untidy = true
 }
 
