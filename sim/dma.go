@@ -29,6 +29,8 @@ type dma struct {
 	transfers []transfer
 	// ended counts those among them whose end is known, and sent those whose requests have all been made.
 	ended, sent int
+	// awaited is how many of them the tile last waited for.
+	awaited int
 	// first and last are the ends of the list of requests whose replies have not been timed.
 	first, last *request
 	// replyFree is the cycle from which the next reply can come in.
@@ -60,6 +62,7 @@ func (t *tile) awaitTransfers(n int) bool {
 	if n > t.dma.sent {
 		t.sim.fast.serveAwaited(t, n)
 	}
+	t.dma.awaited = n
 	return n <= 0 || t.awaitFrom(&t.sim.dram.part, t.dma.transfers[n-1].end, memoryStall)
 }
 
@@ -141,7 +144,7 @@ func (t *tile) sendRequests() {
 			if d.first == nil {
 				d.first = r
 			} else {
-				d.last.nextOfTile = r
+				d.last.next = r
 			}
 			d.last = r
 		}
@@ -153,10 +156,12 @@ func (t *tile) takeReplies() {
 	d := &t.dma
 	for d.first != nil && d.first.reply != never {
 		r := d.first
-		d.first = r.nextOfTile
+		d.first = r.next
 		if d.takeReply(r.kind, r.reply, wordsOf(r.address, r.length)); r.isLast {
-			d.endOldest()
-			t.sim.dram.signal(&t.part)
+			if d.endOldest(); d.ended == d.awaited && t.blocker == &t.sim.dram.part && t.waiting == memoryStall {
+				t.sim.wake(&t.part)
+				t.due = max(t.due, d.replyFree)
+			}
 		}
 		t.sim.dram.release(r)
 	}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/rawvm/rawvm/target/mesh"
 )
@@ -18,12 +19,12 @@ type request struct {
 	// local is its place in tile memory, and maskBit that of its mask, counted in bits.
 	local, maskBit int
 
-	travel  int64 // each way
-	arrival int64 // at the port
+	travel int64 // each way
 	// reply is the cycle in which the reply's first word reaches the sender, or never until it is served.
 	reply int64
 
-	nextAtPort, nextOfTile *request
+	// next is in the list of a tile's requests, or of spare ones.
+	next *request
 }
 
 // wordsOf is the number of aligned words that hold a range of bytes.
@@ -58,28 +59,47 @@ func (d *dram) wordsOut(kind mesh.Kind, address uint64, length int) (words int64
 	return words
 }
 
-// precedes orders a port's queue: by arrival, then by tile number, with a tile before its switch.
-func (r *request) precedes(other *request) bool {
-	if r.arrival != other.arrival {
-		return r.arrival < other.arrival
-	}
-	if r.from.number != other.from.number {
-		return r.from.number < other.from.number
-	}
-	return r.from.router == nil && other.from.router != nil
+// queued is a request at a port. Its rank orders the queue: by arrival, then by tile, with a tile before its switch.
+type queued struct {
+	rank int64
+	*request
 }
+
+const indexBits = 9 // enough for part.index
+
+func (q queued) arrival() int64 { return q.rank >> indexBits }
 
 // port is the way to the part of the DRAM that is interleaved onto it.
 type port struct {
-	x, y        int // just beyond the mesh
-	first, last *request
-	// free is the cycle from which it can serve another request.
-	free            int64
+	x, y int // just beyond the mesh
+	// queue is sorted, and has been served up to head.
+	queue []queued
+	head  int
+	// free is the cycle from which it can serve another request, and due that in which it would serve the first.
+	free, due       int64
 	requests, words uint64
 }
 
-// due is the cycle in which the port would serve the first of its queue.
-func (p *port) due() int64 { return max(p.first.arrival, p.free) }
+func (p *port) first() queued { return p.queue[p.head] }
+
+func (p *port) schedule() {
+	if p.due = never; p.head < len(p.queue) {
+		p.due = max(p.first().arrival(), p.free)
+	}
+}
+
+func (p *port) insert(q queued) {
+	if p.head > len(p.queue)/2 {
+		p.queue, p.head = p.queue[:copy(p.queue, p.queue[p.head:])], 0
+	}
+	i := len(p.queue)
+	p.queue = append(p.queue, q)
+	for ; i > p.head && p.queue[i-1].rank > q.rank; i-- {
+		p.queue[i] = p.queue[i-1]
+	}
+	p.queue[i] = q
+	p.schedule()
+}
 
 // dram is the memory behind all ports. Its due cycle is the first of theirs.
 type dram struct {
@@ -87,13 +107,12 @@ type dram struct {
 	segments       [][]byte
 	ports          []port
 	interleaveBits uint8
-	// busy has a bit for each port with a queue, and next is the one that is due first.
-	busy uint32
+	// next is the port that is due first.
 	next int
 	// free is the cycle from which no port is busy with what it has served.
 	free int64
 
-	spare                   *request // a list through nextAtPort
+	spare                   *request
 	bytesRead, bytesWritten uint64
 }
 
@@ -103,7 +122,7 @@ func (d *dram) init(s *Sim) {
 	d.interleaveBits = uint8(bits.TrailingZeros(uint(m.DRAMInterleave)))
 	d.ports = make([]port, m.Ports())
 	for i := range d.ports {
-		d.ports[i] = port{x: [2]int{-1, m.Width}[i%2], y: i / 2}
+		d.ports[i] = port{x: [2]int{-1, m.Width}[i%2], y: i / 2, due: never}
 	}
 }
 
@@ -121,12 +140,11 @@ func (d *dram) newRequest() *request {
 	if r == nil {
 		return new(request)
 	}
-	d.spare = r.nextAtPort
-	r.cache, r.nextAtPort, r.nextOfTile = nil, nil, nil
+	d.spare, r.cache, r.next = r.next, nil, nil
 	return r
 }
 
-func (d *dram) release(r *request) { r.nextAtPort, d.spare = d.spare, r }
+func (d *dram) release(r *request) { r.next, d.spare = d.spare, r }
 
 // fetch asks for the block of instructions at a byte address. Fetches have their own way into the network.
 func (d *dram) fetch(from *part, c *codeCache, address uint64) {
@@ -158,43 +176,30 @@ func (d *dram) enqueue(r *request, from *part, departure int64) {
 	p := &d.ports[number]
 	r.from, r.reply = from, never
 	r.travel = d.travel(from, p)
-	r.arrival = departure + r.travel
-
-	link := &p.first
-	if p.first != nil && !r.precedes(p.last) {
-		link = &p.last.nextAtPort
-	}
-	for *link != nil && !r.precedes(*link) {
-		link = &(*link).nextAtPort
-	}
-	if r.nextAtPort, *link = *link, r; r.nextAtPort == nil {
-		p.last = r
-	}
-	d.busy |= 1 << number
-	if due := p.due(); due < d.due {
-		d.due, d.next = due, number
+	p.insert(queued{(departure+r.travel)<<indexBits + int64(from.index()), r})
+	if p.due < d.due {
+		d.due, d.next = p.due, number
 	}
 }
 
 func (d *dram) findNext() {
-	d.due = never
-	for busy := d.busy; busy != 0; busy &= busy - 1 {
-		number := bits.TrailingZeros32(busy)
-		if due := d.ports[number].due(); due < d.due {
-			d.due, d.next = due, number
+	due, next := int64(never), 0
+	for i := range d.ports {
+		if other := d.ports[i].due; other < due {
+			due, next = other, i
 		}
 	}
+	d.due, d.next = due, next
 }
 
 // serve serves the request that is due first. No request that would arrive before it may be left to send.
 func (d *dram) serve() {
 	p, cycle := &d.ports[d.next], d.due
-	r := p.first
-	if p.first = r.nextAtPort; p.first == nil {
-		d.busy &^= 1 << d.next
-	}
+	r := p.first().request
+	p.head++
 	words := wordsOf(r.address, r.length)
 	r.reply = d.occupy(p, cycle, words) + r.travel
+	p.schedule()
 	d.findNext()
 	if r.cache != nil {
 		r.cache.filled = r.reply + words
@@ -236,15 +241,8 @@ func (d *dram) move(kind mesh.Kind, memory []byte, buffer span, address uint64, 
 func (d *dram) abandonAllBut(keep *part) {
 	for number := range d.ports {
 		p := &d.ports[number]
-		link := &p.first
-		for r := p.first; r != nil; r = r.nextAtPort {
-			if r.from == keep {
-				*link, p.last, link = r, r, &r.nextAtPort
-			}
-		}
-		if *link = nil; p.first == nil {
-			d.busy &^= 1 << number
-		}
+		p.queue, p.head = slices.DeleteFunc(p.queue[p.head:], func(q queued) bool { return q.from != keep }), 0
+		p.schedule()
 	}
 	d.findNext()
 }

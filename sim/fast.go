@@ -33,6 +33,7 @@ type fastEngine struct {
 	leftAt  *point
 	frozen  *gang
 	silence silence
+	doubts  int
 	// isBehind says that the last run ended at its limit without the crew having caught up.
 	isBehind bool
 	// looked is the lead's count of instructions when it last looked for a gang, which it does once for each.
@@ -123,7 +124,11 @@ func (e *fastEngine) unblock(p *part, end int64, depth int) bool {
 				return false
 			}
 			// No reply comes sooner than this, so neither does the next stop.
-			e.catchUp(min(end, max(p.clock, q.due+int64(e.machine.DRAMLatency))))
+			reply := max(p.clock, q.due+int64(e.machine.DRAMLatency))
+			if depth == 0 {
+				reply += e.calmAt(p.tile.pc)
+			}
+			e.catchUp(min(end, reply))
 		case depth > 2*len(e.tiles) || !e.unblock(q, end, depth+1):
 			return false
 		case p.blocker == nil:
@@ -148,7 +153,10 @@ func (e *fastEngine) catchUp(end int64) {
 				}
 			}
 		case e.dram.due < end:
-			e.dram.serve()
+			// A request wakes at most one part, which joins the end of the list.
+			for e.dram.due < end && (len(e.awake) == 0 || e.awake[len(e.awake)-1].due >= end) {
+				e.dram.serve()
+			}
 		default:
 			return
 		}

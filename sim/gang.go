@@ -174,9 +174,12 @@ func (e *fastEngine) findGang(s *spot) *gang {
 	h := e.headAt(s)
 	if h == nil {
 		if s.networkHeat++; int32(s.networkHeat) > e.tuning.head {
-			e.heads = append(e.heads, head{})
-			s.head = int32(len(e.heads))
-			e.overshadow(e.planGang())
+			s.networkHeat = -shadow
+			if p := e.planGang(); p.isWorthwhile(e.tuning) {
+				e.heads = append(e.heads, head{})
+				s.head = int32(len(e.heads))
+				e.overshadow(p)
+			}
 		}
 		return nil
 	}
@@ -227,6 +230,10 @@ func (h head) weed() bool {
 	return len(h) < maxCuts
 }
 
+func (p *gangPlan) isWorthwhile(t tuning) bool {
+	return p.exchanges > 0 && (p.loops || len(p.steps) >= t.steps)
+}
+
 func (e *fastEngine) overshadow(p *gangPlan) {
 	for i := range p.steps {
 		if s := &p.steps[i]; s.part == p.lead {
@@ -237,7 +244,7 @@ func (e *fastEngine) overshadow(p *gangPlan) {
 
 func (e *fastEngine) translateGang(seen *sighting) {
 	p := e.planGang()
-	if p.exchanges == 0 || !areCached(p.within) || !e.openHost() {
+	if !p.isWorthwhile(e.tuning) || !areCached(p.within) || !e.openHost() {
 		seen.misses = -shadow
 		return
 	}

@@ -14,13 +14,15 @@ type tuning struct {
 	// head is the heat at which the fast engine begins to look for a gang, and gang how often it sees the same cut
 	// before it translates one.
 	head, gang int32
+	// steps is the least that a gang which does not loop must have.
+	steps int
 	// patience is how often, for each of its instructions, a region may leave for code that it has never seen.
 	patience int32
 	// waits makes the simulation wait for each region, so that tests repeat.
 	waits bool
 }
 
-var usualTuning = tuning{region: 64, warm: 12, head: 24, gang: 48, patience: 40}
+var usualTuning = tuning{region: 64, warm: 12, head: 24, gang: 48, steps: 32, patience: 40}
 
 // spot is what the fast engine knows about an address of tile code.
 type spot struct {
@@ -174,7 +176,7 @@ func (e *fastEngine) modeOf(t *tile) *mode {
 		e.serveEarly(t, t.clock+1)
 		isSending = t.dma.sent < len(t.dma.transfers)
 	}
-	if e.lonely.starts == nil || isSending || e.dram.due != never || e.dram.free > t.clock || !e.isLeadAlone() {
+	if e.lonely.starts == nil || isSending || e.dram.due != never || e.dram.free > t.clock || !e.isKnownAlone() {
 		return &e.careful
 	}
 	return &e.lonely

@@ -21,12 +21,26 @@ const (
 
 // isLeadAlone reports whether the lead, which is running, is the only part that can send the DRAM a request.
 func (e *fastEngine) isLeadAlone() bool {
-	return e.silence == silent || len(e.awake) == 1 && e.frozen == nil || e.silence == unexamined && e.examineCrew()
+	return e.isKnownAlone() || e.silence == unexamined && e.examineCrew()
 }
 
+func (e *fastEngine) isKnownAlone() bool {
+	return e.silence == silent || len(e.awake) == 1 && e.frozen == nil
+}
+
+// distrust is how many examinations are skipped after one that found the crew noisy.
+const distrust = 32
+
+// examineCrew is slow, and only serves to keep the crew in the cuts of a gang. Without a switch running there is none.
 func (e *fastEngine) examineCrew() bool {
-	if e.silence = noisy; e.crewIsSilent() {
+	switch e.silence = noisy; {
+	case !e.switches[0].running:
+	case e.doubts > 0:
+		e.doubts--
+	case e.crewIsSilent():
 		e.silence = silent
+	default:
+		e.doubts = distrust
 	}
 	return e.silence == silent
 }
@@ -62,7 +76,7 @@ func (e *fastEngine) serveEarly(t *tile, end int64) {
 		return
 	}
 	for t.sendRequests(); d.due < end && e.isLeadAlone(); d.serve() {
-		if d.ports[d.next].first.arrival > t.clock+e.travels[d.next] || d.due > t.clock && d.ports[d.next].first.from != &t.part {
+		if first := d.ports[d.next].first(); first.arrival() > t.clock+e.travels[d.next] || d.due > t.clock && first.from != &t.part {
 			return
 		}
 	}
@@ -95,18 +109,24 @@ func (e *fastEngine) stream(t *tile, n int, leaveBy, end int64) {
 	}
 }
 
-const maxCalm = 40
+const maxCalm = 100
 
 // serveAhead serves the transfer that the lead has just started, if it can, so that its Wait need not leave host code.
 func (e *fastEngine) serveAhead(t *tile) {
-	if t.dma.ended == len(t.dma.transfers) || e.instrAt(t.pc) == nil {
-		return
+	if t.dma.ended < len(t.dma.transfers) {
+		e.serveEarly(t, t.clock+e.calmAt(t.pc))
 	}
-	s := &e.spots[t.pc]
-	if s.calm == 0 {
-		e.measureCalm(t.pc)
+}
+
+// calmAt is a number of cycles, from an instruction's on, in which a tile cannot halt, trap or use the network.
+func (e *fastEngine) calmAt(pc int32) int64 {
+	if e.instrAt(pc) == nil {
+		return 0
 	}
-	e.serveEarly(t, t.clock+int64(s.calm)-1)
+	if e.spots[pc].calm == 0 {
+		e.measureCalm(pc)
+	}
+	return int64(e.spots[pc].calm) - 1
 }
 
 func (e *fastEngine) measureCalm(pc int32) {
