@@ -18,6 +18,8 @@ const (
 	// A loop is watched from this fraction of its threshold on. The loop around it may be compiled well before it
 	// is hot itself.
 	loopWatchDivisor = 8
+	// maxEpilogue is the instructions that may follow a loop around a whole function.
+	maxEpilogue = 3
 )
 
 func nextSample(count uint64) uint64 { return count + count/2 + 1 }
@@ -77,7 +79,7 @@ func (f *function) sampleLoopsIn(parent int32) {
 func (t *Thread) startSampling(f *function) {
 	f.loopSamples, f.profile.Loops = make([]uint64, len(f.code.Loops)), make([]profiler.Loop, len(f.code.Loops))
 	for i, l := range f.code.Loops {
-		if !t.options.Sample || f.code.Code[l.Header+1].Kind == bytecode.Switch {
+		if !t.options.Sample || f.code.Code[l.Header+1].Kind == bytecode.Switch && int(l.End)+maxEpilogue >= len(f.code.Code) {
 			f.loopSamples[i] = Never
 		}
 	}

@@ -210,7 +210,6 @@ const (
 	Faster         // a plan was estimated to beat staying on one tile
 	InWindow       // a frame or a table was taken to lie where it was pinned
 	InRange        // a check on an induction variable was taken to pass on every trip
-	Reorderable    // a nest was taken to be safe to run in another order
 )
 
 var reasonNames = [...]string{
@@ -226,7 +225,6 @@ var reasonNames = [...]string{
 	Faster:         "faster",
 	InWindow:       "in-window",
 	InRange:        "in-range",
-	Reorderable:    "reorderable",
 }
 
 // IsAssumption reports whether the first failure refutes a guard.

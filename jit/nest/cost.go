@@ -58,7 +58,7 @@ func (m *model) traffic(n *Nest, l *ir.Loop) (bytes int64) {
 
 // prefersInterchange reports whether a band walks its arrays across their rows.
 func (m *model) prefersInterchange(b *Band) bool {
-	return b.Inner.Loop.IsInnermost() && b.trips[b.Loop] >= minTrips && 2*m.traffic(b.Nest, b.Loop) < m.traffic(b.Nest, b.Inner.Loop)
+	return b.Inner.Loop.IsInnermost() && b.expectedTrips() >= minTrips && 2*m.traffic(b.Nest, b.Loop) < m.traffic(b.Nest, b.Inner.Loop)
 }
 
 // tileFor is the largest tile whose lines are still cached when the outer loop's next trip wants them again, or zero
@@ -69,16 +69,16 @@ func (m *model) tileFor(b *Band) int64 {
 		var bytes int64
 		for _, g := range arrays {
 			if x := g.leader; abs(x.stride(b.Loop)) < m.line {
-				touched := max(m.line, trips*min(abs(x.stride(inner)), m.line))
+				touched := m.occupies(m.line, x.stride(inner), trips)
 				for _, l := range x.Loops[2:] {
-					touched = min(touched*max(b.trips[l]*min(abs(x.stride(l)), m.line)/m.line, 1), maxReach)
+					touched = m.occupies(touched, x.stride(l), b.trips[l])
 				}
 				bytes += touched
 			}
 		}
 		return bytes <= m.room
 	}
-	if all := b.trips[inner]; !m.streams && b.trips[b.Loop] >= minTrips && !fits(all) {
+	if all := b.trips[inner]; !m.streams && b.expectedTrips() >= minTrips && !fits(all) {
 		for trips := min(all/2, m.room/m.line) / minTrips * minTrips; trips > 0; trips -= minTrips {
 			if all%trips == 0 && fits(trips) {
 				return trips
@@ -86,6 +86,14 @@ func (m *model) tileFor(b *Band) int64 {
 		}
 	}
 	return 0
+}
+
+// occupies is how much of the cache some bytes take when they recur at a stride. Strides that are multiples of a
+// large power of two reach only some of its sets.
+func (m *model) occupies(bytes, stride, trips int64) int64 {
+	const pageBytes = 4096
+	stride = abs(stride)
+	return min(bytes+(trips-1)*min(stride, max(bytes, min(stride&-stride, pageBytes))), maxReach)
 }
 
 // busiest is the innermost loop whose header runs most often.
@@ -108,7 +116,7 @@ func (m *model) lanesFor(j *jam, outermost bool) int64 {
 	}
 	trips, constant := j.trips[j.Loop]
 	if !constant {
-		trips = int64(min(j.Trips(), maxTrips)) / 2
+		trips = j.expectedTrips() / 2
 	}
 	body := m.measure(j, inner)
 	alone := m.cycles(j, body, 1)
@@ -120,7 +128,7 @@ func (m *model) lanesFor(j *jam, outermost bool) int64 {
 		cycles := m.cycles(j, body, lanes)
 		if constant {
 			// What is left over runs slowly, and makes the nest twice as long.
-			cycles += alone * min(float64(trips%lanes)*(4/float64(trips)+minGain/2), 1)
+			cycles += alone * (2*float64(trips%lanes)/float64(trips) + float64(min(trips%lanes, 1))*minGain/3)
 		}
 		if outermost && constant {
 			cycles *= m.imbalance(trips/lanes) / m.imbalance(trips)

@@ -35,7 +35,7 @@ func together(x, y *Access) bool {
 
 // Depends reports whether one of two accesses may write a byte that the other touches, when the counters at y exceed
 // those at x by the given distances. These are for the loops around both, from the outermost; the rest have Any.
-// The answer holds once the nest's Condition does.
+// The answer holds once the nest has its Guard.
 func (n *Nest) Depends(x, y *Access, distances ...Distance) bool {
 	if !x.Writes() && !y.Writes() || !together(x, y) {
 		return false

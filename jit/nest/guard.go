@@ -1,11 +1,13 @@
 package nest
 
 import (
+	"errors"
 	"math"
 	"slices"
 
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/op"
+	"github.com/rawvm/rawvm/jit/pass"
 )
 
 // An array is neighbouring accesses that move together. In the first trip of the outermost loop they touch the
@@ -49,36 +51,43 @@ func pairs(arrays []*array) func(func(int, int) bool) {
 	}
 }
 
-// Overlaps reports whether the Condition is known to be false.
-func (n *Nest) Overlaps() bool {
+// separation reports whether the arrays that must be apart are known to overlap, and whether they are known not to.
+func (n *Nest) separation() (overlap, apart bool) {
 	arrays := n.arrays()
 	span := func(g *array) (low, high int64) {
 		low, high = n.reach(g.leader, g.leader.Loops[:1])
 		return low + g.low, high - g.leader.width() + g.high
 	}
+	apart = true
 	for i, j := range pairs(arrays) {
 		x, y := arrays[i].leader.first, arrays[j].leader.first
 		low, high := span(arrays[i])
 		otherLow, otherHigh := span(arrays[j])
 		if gap := int64(y.Const - x.Const); x.SameTerms(y) && low < gap+otherHigh && gap+otherLow < high {
-			return true
+			return true, false
 		}
+		apart = apart && x.SameTerms(y) && n.trips[n.Loop] > 0
 	}
-	return false
+	return false, apart
 }
 
-// Condition writes, before the nest, whether its trips can be counted, no access wraps or traps, and accesses that
-// do not move together are apart.
-func (n *Nest) Condition(at ir.Cursor) *ir.Value {
+// Guard makes sure, before the nest, that its trips can be counted, that no access wraps or traps, and that those
+// which do not move together are apart. An error says why it may not, and then nothing has changed.
+func (n *Nest) Guard(c *pass.Context) error {
+	checkpoint := c.Checkpoint(n.analysis.Forest, n.Loop)
+	overlap, apart := n.separation()
+	switch {
+	case overlap:
+		return errors.New("it writes an array that overlaps another")
+	case !c.MayAssume(checkpoint, ir.ArraysInBounds) || !apart && !c.MayAssume(checkpoint, ir.ArraysApart):
+		return errors.New("its arrays may not be taken to be apart and in bounds")
+	}
+	at, arrays := ir.Before(checkpoint), n.arrays()
 	trips, holds := n.emitTrips(at)
 	require := func(condition *ir.Value) { holds = at.Op(op.I32And, holds, condition) }
 	require(at.Op(op.I64LeU, trips, at.I64(maxTrips)))
-	// Below 2³¹, addresses that differ by a constant modulo 2³² differ by just that.
-	size := at.Op(op.I64Shl, at.Op(op.I64ExtendI32U, at.Add(ir.MemorySize, op.I32)), at.I64(16))
-	size = at.Select(size, at.I64(math.MaxInt32), at.Op(op.I64LtU, size, at.I64(math.MaxInt32)))
-
-	arrays := n.arrays()
 	lows, highs := make([]*ir.Value, len(arrays)), make([]*ir.Value, len(arrays))
+	lowest, highest := at.I64(0), at.I64(0)
 	for i, g := range arrays {
 		stride := g.leader.stride(n.Loop)
 		low := at.Op(op.I64ExtendI32U, n.writer.Write(at, g.leader.first))
@@ -87,15 +96,35 @@ func (n *Nest) Condition(at ir.Cursor) *ir.Value {
 			low, high = high, low
 		}
 		lows[i], highs[i] = at.Op(op.I64Add, low, at.I64(g.low)), at.Op(op.I64Add, high, at.I64(g.high))
-		require(at.Op(op.I64GeS, low, at.I64(-g.lowest)))
-		require(at.Op(op.I64LeS, highs[i], size))
+		lowest = at.Op(op.I64Or, lowest, at.Op(op.I64Add, low, at.I64(g.lowest)))
+		highest = at.Select(highs[i], highest, at.Op(op.I64GtS, highs[i], highest))
 	}
-	for i, j := range pairs(arrays) {
-		require(at.Op(op.I32Or, at.Op(op.I64LeS, highs[i], lows[j]), at.Op(op.I64LeS, highs[j], lows[i])))
+	require(at.Op(op.I64GeS, lowest, at.I64(0)))
+	// Below 2³¹, addresses that differ by a constant modulo 2³² differ by just that.
+	require(at.Op(op.I64LeS, highest, at.I64(math.MaxInt32)))
+	require(at.Op(op.I64LeS, highest, at.Op(op.I64Shl, at.Op(op.I64ExtendI32U, at.Add(ir.MemorySize, op.I32)), at.I64(16))))
+	c.Assume(checkpoint, holds, ir.ArraysInBounds)
+	if !apart {
+		holds = at.I32(1)
+		for i, j := range pairs(arrays) {
+			require(at.Op(op.I32Or, at.Op(op.I64LeS, highs[i], lows[j]), at.Op(op.I64LeS, highs[j], lows[i])))
+		}
+		c.Assume(checkpoint, holds, ir.ArraysApart)
 	}
-	return holds
+	return nil
 }
 
 func (n *Nest) emitTrips(at ir.Cursor) (trips, valid *ir.Value) {
 	return n.count.Emit(at, n.writer.Counters(at))
+}
+
+// foldOffsets makes the offsets of a guarded nest's accesses part of their 32-bit sums, which cannot wrap. The host
+// can then add both in one address mode.
+func (n *Nest) foldOffsets() {
+	for _, x := range n.Accesses {
+		if x.Imm != 0 {
+			at := ir.Before(x.Value)
+			x.Args[0], x.Imm = at.Op(op.I32Add, x.Args[0], at.I32(int64(x.Imm))), 0
+		}
+	}
 }

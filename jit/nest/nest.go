@@ -112,6 +112,14 @@ func (n *Nest) reach(x *Access, loops []*ir.Loop) (low, high int64) {
 	return low, high
 }
 
+// expectedTrips is the outermost loop's trips, from the profile if they are not constant.
+func (n *Nest) expectedTrips() int64 {
+	if trips, constant := n.trips[n.Loop]; constant {
+		return trips
+	}
+	return int64(min(n.Trips(), maxTrips)) + 1
+}
+
 // steps gives what each phi of a loop's header gains on a trip, if all are i32s that gain constants.
 func (n *Nest) steps(l *ir.Loop) (steps []int32, ok bool) {
 	for _, phi := range l.Header.Phis {

@@ -13,7 +13,7 @@ import (
 // Its transformations leave the blocks as they are. The old induction variables become functions of two indices,
 // computed at the top of the inner loop, and the loops get new counters from which those indices follow. The last
 // trip is the same in every order, so what comes after the nest sees the same values. Both need the nest's
-// Condition to have been guarded, and the scalar passes to follow.
+// Guard, and the scalar passes to follow.
 type Band struct {
 	*Nest
 	Inner *loop.Shape
@@ -22,8 +22,8 @@ type Band struct {
 	outerSteps, innerSteps []int32
 }
 
-// Band is nil unless the outer loop does nothing but run one inner loop, both have constant trips and only
-// induction variables, and no dependence goes forward in one and backward in the other.
+// Band is nil unless the outer loop does nothing but run one inner loop, both have only induction variables,
+// and no dependence goes forward in one and backward in the other.
 func (n *Nest) Band() *Band {
 	band := &Band{Nest: n}
 	for _, b := range n.Loop.Blocks {
@@ -36,7 +36,7 @@ func (n *Nest) Band() *Band {
 			band.before = append(band.before, b)
 		}
 	}
-	if band.Inner == nil || n.trips[n.Loop] == 0 {
+	if band.Inner == nil {
 		return nil
 	}
 	var outer, inner bool
@@ -48,43 +48,59 @@ func (n *Nest) Band() *Band {
 	return band
 }
 
+// A length is a loop's trips as an i32, and how many that is expected to be.
+type length struct {
+	trips    *ir.Value
+	expected int64
+}
+
+func (b *Band) constant(trips int64) length {
+	return length{ir.Before(b.Preheader.Terminator()).I32(trips), trips}
+}
+
+func (b *Band) outerTrips() length {
+	at := ir.Before(b.Preheader.Terminator())
+	trips, _ := b.emitTrips(at)
+	return length{at.Op(op.I32WrapI64, trips), b.expectedTrips()}
+}
+
 // Interchange makes the inner loop the outer one.
 func (b *Band) Interchange() {
-	outer, inner := b.trips[b.Loop], b.trips[b.Inner.Loop]
-	b.reindex(inner, outer, func(_ ir.Cursor, slow, fast *ir.Value) (i, j *ir.Value) { return fast, slow })
+	b.reindex(b.constant(b.trips[b.Inner.Loop]), b.outerTrips(), func(_ ir.Cursor, slow, fast *ir.Value) (i, j *ir.Value) { return fast, slow })
 }
 
 // Tile cuts the inner loop into tiles of some trips, which divide its own, and runs the whole outer loop for one
 // tile after another. It gives the header of the loop over the tiles.
 func (b *Band) Tile(trips int64) *ir.Block {
+	outer := b.outerTrips()
 	header := b.Loop.Header.SplitEdge(b.Loop.Header.PredIndex(b.Preheader))
 	latch := b.Exit.SplitEdge(b.Exit.PredIndex(b.Latch))
 	latch.AddSucc(header, 0)
 	end := latch.Terminator()
 	end.Kind, end.Args = ir.Branch, []*ir.Value{nil}
-	tile := recount(header, latch, b.trips[b.Inner.Loop]/trips)
-	b.reindex(b.trips[b.Loop], trips, func(at ir.Cursor, slow, fast *ir.Value) (i, j *ir.Value) {
+	tile := recount(header, latch, b.constant(b.trips[b.Inner.Loop]/trips))
+	b.reindex(outer, b.constant(trips), func(at ir.Cursor, slow, fast *ir.Value) (i, j *ir.Value) {
 		return slow, at.Op(op.I32Add, at.Op(op.I32Mul, tile, at.I32(trips)), fast)
 	})
 	return header
 }
 
 // recount makes a loop run so many trips, and gives its counter.
-func recount(header, latch *ir.Block, trips int64) *ir.Value {
+func recount(header, latch *ir.Block, n length) *ir.Value {
 	if latch.Succs[0] != header {
 		latch.SwapSuccs()
 	}
-	latch.Odds[0], latch.Odds[1] = 1-1/float32(trips), 1/float32(trips)
+	latch.Odds[0], latch.Odds[1] = 1-1/float32(n.expected), 1/float32(n.expected)
 	back, end := header.PredIndex(latch), latch.Terminator()
 	zero := ir.Before(header.Preds[1-back].Terminator()).I32(0)
 	counter, at := header.AddPhi(op.I32, zero, zero), ir.Before(end)
 	counter.Args[back] = at.Op(op.I32Add, counter, at.I32(1))
-	end.Args[0] = at.Op(op.I32Ne, counter.Args[back], at.I32(trips))
+	end.Args[0] = at.Op(op.I32Ne, counter.Args[back], n.trips)
 	return counter
 }
 
 // reindex gives the loops new trips. indices gives the old counters from the new.
-func (b *Band) reindex(outerTrips, innerTrips int64, indices func(at ir.Cursor, slow, fast *ir.Value) (i, j *ir.Value)) {
+func (b *Band) reindex(outerTrips, innerTrips length, indices func(at ir.Cursor, slow, fast *ir.Value) (i, j *ir.Value)) {
 	outer, inner := b.Loop.Header, b.Inner.Loop.Header
 	for _, block := range b.Blocks {
 		block.Values = slices.DeleteFunc(block.Values, func(v *ir.Value) bool { return v.Kind == ir.Checkpoint })

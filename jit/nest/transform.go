@@ -96,7 +96,7 @@ func (t *transformer) change(l *ir.Loop) bool {
 	return false
 }
 
-// isGuarded reports whether a loop's condition is known to hold. That of a nest around it implies it.
+// isGuarded reports whether a loop has its guard. That of a nest around it implies it.
 func (t *transformer) isGuarded(l *ir.Loop) bool {
 	for l != nil && !t.Reorderable[l.Header] {
 		l = l.Parent
@@ -104,17 +104,15 @@ func (t *transformer) isGuarded(l *ir.Loop) bool {
 	return l != nil
 }
 
-// guard makes sure of a nest's condition, if it may.
+// guard gives a nest its guard, if it needs one and may have it.
 func (t *transformer) guard(n *Nest) bool {
 	if t.isGuarded(n.Loop) {
 		return true
 	}
-	checkpoint := t.Checkpoint(t.analysis.Forest, n.Loop)
-	if !t.MayAssume(checkpoint, ir.Reorderable) || n.Overlaps() {
-		t.Logf("%v keeps its order: its arrays cannot be taken to be apart and in bounds", t.Name(n.Loop))
+	if err := n.Guard(t.Context); err != nil {
+		t.Logf("%v keeps its order: %v", t.Name(n.Loop), err)
 		return false
 	}
-	t.Assume(checkpoint, n.Condition(ir.Before(checkpoint)), ir.Reorderable)
 	t.Reorderable[n.Loop.Header] = true
 	return true
 }

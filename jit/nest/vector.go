@@ -40,7 +40,7 @@ func (t *transformer) simpleLoop(l *ir.Loop) *Nest {
 // guardFarOut is guard for an innermost loop, whose condition is best tested once for the nest around it.
 func (t *transformer) guardFarOut(n *Nest) bool {
 	if l := n.Loop.Parent; l != nil && !t.isGuarded(l) {
-		if outer, err := Describe(t.analysis, l); err == nil && !outer.Overlaps() && t.guard(outer) {
+		if outer, err := Describe(t.analysis, l); err == nil && t.guard(outer) {
 			return true
 		}
 	}
@@ -97,6 +97,7 @@ func (t *transformer) vectorize(l *ir.Loop) bool {
 		return false
 	}
 	t.Logf("%v is vectorised, which saves %d of %d instructions", t.Name(l), saved, of)
-	n.newPacker().apply() // the guard may have added variables
+	n.foldOffsets()
+	n.newPacker().apply() // afresh, since the block has changed
 	return true
 }

@@ -56,7 +56,7 @@ func (c *compiler) pipelineLoop(b *block) *pipelined {
 	for i, param := range b.params {
 		m.next[param] = latch.args[i]
 		if n, defined := m.definer[latch.args[i]]; defined {
-			if in := &m.instrs[n]; in.form == plain && in.Kind == mesh.Compute && in.Op == op.I32Add && in.UseImm && in.src[0] == param {
+			if in := &m.instrs[n]; in.form == plain && in.Kind == mesh.Compute && in.Op == op.I32Add && in.UseImm && in.src == (sources{param}) {
 				m.steps[param] = in.Imm
 			}
 		}
