@@ -16,6 +16,7 @@ import (
 	"github.com/rawvm/rawvm/jit/pass"
 	"github.com/rawvm/rawvm/jit/reuse"
 	"github.com/rawvm/rawvm/jit/speculate"
+	"github.com/rawvm/rawvm/jit/stage"
 	"github.com/rawvm/rawvm/jit/unroll"
 	"github.com/rawvm/rawvm/target"
 )
@@ -71,6 +72,8 @@ var pipeline = slices.Concat(scalar, []step{
 	// Direct buffers.
 	{name: "tidy"},
 	{name: "parallel", loops: true, run: parallel.Spread, enabled: func(s *Settings) bool { return s.ParallelLoops && s.DirectBuffers }},
+	{name: "tidy"},
+	{name: "stages", loops: true, run: stage.Pipeline, enabled: func(s *Settings) bool { return s.ParallelLoops && s.Stages && s.DirectBuffers }},
 	{name: "tidy"},
 	{name: "buffers", loops: true, run: buffer.Stream, enabled: func(s *Settings) bool { return s.DirectBuffers }},
 	{name: "tidy"},

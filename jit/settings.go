@@ -43,6 +43,7 @@ type Settings struct {
 	MergeChecks   bool `toml:"merge-checks" json:"merge-checks" comment:"let neighbouring accesses share a check of the software cache"`
 	BulkDMA       bool `toml:"bulk-dma" json:"bulk-dma" comment:"do long memory.copy and memory.fill by DMA"`
 	ParallelLoops bool `toml:"parallel-loops" json:"parallel-loops" comment:"spread the trips of loops over tiles"`
+	Stages        bool `toml:"stages" json:"stages" comment:"let other tiles run ahead of a loop's recurrences and stores"`
 	Partition     bool `toml:"partition" json:"partition" comment:"spread the operations of large blocks over tiles"`
 
 	Hyperblocks    bool `toml:"hyperblocks" json:"hyperblocks" comment:"run short sides of a branch under predicates, on the mesh"`
@@ -58,7 +59,7 @@ func DefaultSettings() Settings {
 		CallThreshold: 200, LoopThreshold: 200, FailureLimit: 50, DeoptLimit: 6, MaxRegion: 1 << 18, InlineSize: 120,
 		Speculate: true, Values: true, Thread: true, Inline: true, Devirtualize: true,
 		HoistChecks: true, Promote: true, SpeculateData: true,
-		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true, ParallelLoops: true,
+		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true, ParallelLoops: true, Stages: true,
 		IfConvert: true, Hyperblocks: true, Superblocks: true, GlobalSchedule: true, HoistLoads: true,
 		DirectBuffers: true, Pin: true, Prefetch: true, MergeChecks: true, BulkDMA: true,
 		Nests: true, Vectorize: true, Unroll: true, Peel: true, Reuse: true, Induction: true, Modulo: true,

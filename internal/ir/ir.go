@@ -209,6 +209,8 @@ const (
 	ArraysInBounds // arrays were taken to lie in memory for a whole loop
 	Faster         // a plan was estimated to beat staying on one tile
 	InWindow       // a frame or a table was taken to lie where it was pinned
+	StagesFit      // the arrays of a pipeline's last stage were taken to fit in its tile
+	StagesPay      // a pipeline was taken to run most of the trips of its loop
 	InRange        // a check on an induction variable was taken to pass on every trip
 )
 
@@ -224,6 +226,8 @@ var reasonNames = [...]string{
 	ArraysInBounds: "arrays-in-bounds",
 	Faster:         "faster",
 	InWindow:       "in-window",
+	StagesFit:      "stages-fit",
+	StagesPay:      "stages-pay",
 	InRange:        "in-range",
 }
 

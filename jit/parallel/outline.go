@@ -45,8 +45,8 @@ func Outline(a *loop.Analysis, shape *loop.Shape) *Kernel {
 	return k
 }
 
-// Copy starts a kernel in which every way out of the loop leads to a trap, and guards have empty snapshots.
-func Copy(a *loop.Analysis, shape *loop.Shape) *Kernel {
+// NewKernel starts a kernel that has only an entry block, whose jump does not lead anywhere yet.
+func NewKernel(a *loop.Analysis, shape *loop.Shape) *Kernel {
 	f := ir.NewFunc(a.Func.Name+" kernel", a.Func.Index, []op.Type{op.I32, op.I32}, nil)
 	k := &Kernel{
 		Func: f, Rank: f.Entry().Values[0], Tiles: f.Entry().Values[1], Copies: map[*ir.Value]*ir.Value{},
@@ -54,6 +54,13 @@ func Copy(a *loop.Analysis, shape *loop.Shape) *Kernel {
 		analysis: a, shape: shape, params: map[loop.Term]*ir.Value{},
 	}
 	f.Entry().Add(ir.Jump, op.None).Pos = shape.Latch.Terminator().Pos
+	return k
+}
+
+// Copy starts a kernel in which every way out of the loop leads to a trap, and guards have empty snapshots.
+func Copy(a *loop.Analysis, shape *loop.Shape) *Kernel {
+	k := NewKernel(a, shape)
+	f := k.Func
 	for _, b := range shape.Blocks {
 		k.Blocks[b] = f.NewBlock()
 	}

@@ -308,6 +308,12 @@ func (l *lowerer) intrinsic(v *ir.Value) {
 		in.Kind, in.Imm = mesh.Halt, tilert.HaltEndTrial
 	case tilert.Join:
 		in.form, in.Kind, in.Imm, in.dst = plain, mesh.Receive, 1, l.name(v)
+	case tilert.Send:
+		in.form, in.Kind, in.Imm = plain, mesh.Send, 1
+	case tilert.OpenCache:
+		in.Imm = l.Runtime.OpenCache
+	case tilert.Recall:
+		in.Imm = l.Runtime.Recall
 	case tilert.Pin:
 		in.Imm = l.Runtime.Pin
 	}

@@ -264,7 +264,7 @@ func (c *compiler) timing(in *instr) schedule.Node {
 	}
 	switch {
 	case in.form == plain:
-		usesPort := !in.isGuarded() && in.Kind != mesh.Get && in.Kind != mesh.Put && in.Kind != mesh.Receive
+		usesPort := !in.isGuarded() && in.Kind != mesh.Get && in.Kind != mesh.Put && in.Kind != mesh.Send && in.Kind != mesh.Receive
 		node.ReadsPort, node.WritesPort = usesPort, usesPort
 	case in.form == cachedLoad || in.form == cachedStore:
 		node.Issue += in.cached.cycles(in.Kind)

@@ -188,6 +188,10 @@ func (e *Engine) halted(stop sim.Stop) bool {
 		e.serveTrial(stop)
 		e.stats.Crossings += 2
 		return false
+	case tilert.HaltRecall:
+		e.recallWorkers()
+		e.stats.Crossings += 2
+		return false
 	case tilert.HaltBounds:
 		access := e.before(e.rt.RL)
 		if e.regionAt(access) == nil {

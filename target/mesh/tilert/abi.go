@@ -14,6 +14,7 @@ const (
 	HaltAbandoned
 	HaltGrowStack
 	HaltGrowFar
+	HaltRecall
 	HaltStartTrial // with the cycles in T[0], where it wants the verdict
 	HaltEndTrial
 	HaltBounds // an access out of bounds, made before RL, or else by the routine called before RA

@@ -17,5 +17,8 @@ const (
 	// an i32 that is zero once the control processor has found that it does not.
 	StartTrial
 	EndTrial
-	Join // (tile): the next word that the tile sends at the end of an ir.Fork
+	Join      // (tile): the next word that the tile sends at the end of an ir.Fork
+	Send      // (tile, word): sends a word, which the tile takes with Join
+	OpenCache // (pages): gives a worker an empty cache, only for reading a memory of that size
+	Recall    // ends an ir.Fork at once, and drops whatever has been sent
 )

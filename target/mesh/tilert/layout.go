@@ -60,8 +60,11 @@ const (
 	// Value holds what a store on the slow path writes.
 	Value  = wordsEnd
 	border = Value + 16
+	// Scores holds NumScores 32-bit words, in which compiled code counts the setbacks of pipelines.
+	Scores    = border + 32
+	NumScores = 16
 	// Globals holds the instance's first MaxPinnedGlobals slots.
-	Globals          = border + 32
+	Globals          = Scores + 4*NumScores
 	MaxPinnedGlobals = 32
 	// Pending holds up to MaxPending parts of direct buffers: a 32-bit tile address and length, and a DRAM address.
 	Pending    = Globals + 8*MaxPinnedGlobals
@@ -111,6 +114,8 @@ type Layout struct {
 	Stack, StackLow, StackMiddle, StackEnd, MaxFrame int32
 	// DataStart to DataEnd holds the cache's lines, the pinned window or direct buffers.
 	DataStart, DataEnd int32
+	// A worker in a pipeline has its cache below StageStart, and the rest of the data area to itself.
+	StageStart int32
 	// MaxPinned is the size of the largest pinned window.
 	MaxPinned int32
 
@@ -137,12 +142,16 @@ func NewLayout(m *mesh.Machine) Layout {
 	l.spare, l.DataEnd = l.StackEnd, int32(m.DataMemory)&^(LineBytes-1)
 	count := (l.DataEnd - l.spare) / (4 + frameBytes + LineBytes)
 	l.frames, l.DataStart = l.spare+4*count, l.DataEnd-count*LineBytes
+	l.StageStart = l.DataStart + max(count/2, AgedFrames+8)*LineBytes
 	// An access to the window is checked by whether it falls within tile memory, so the two must end together.
 	if int(l.DataEnd) == m.DataMemory {
 		l.MaxPinned = min(count/12*LineBytes, l.dmaBytes&^(LineBytes-1))
 	}
 	return l
 }
+
+// StageBytes is the room above StageStart.
+func (l *Layout) StageBytes() int64 { return int64(l.DataEnd - l.StageStart) }
 
 // span is the distance between lines that share an entry. It is at least the size of tile memory.
 func (l *Layout) span() int32 { return LineBytes << l.setBits }
@@ -184,11 +193,13 @@ func (l *Layout) symbols() map[string]int64 {
 		"BOUNCE": l.bounce, "BOUNCE_BYTES": l.bounceBytes, "DMA_BYTES": l.dmaBytes, "PIECE": 128,
 		"STACK": l.Stack, "STACK_LOW": l.StackLow, "STACK_MIDDLE": l.StackMiddle, "STACK_END": l.StackEnd,
 
+		"STAGE_START": l.StageStart, "CHAINS_BYTES": 4 * l.NumChains,
+
 		"TAG_READ": TagRead, "TAG_WRITE": TagWrite,
 
 		"HALT_RETURN": HaltReturn, "HALT_CALL": HaltCall, "HALT_REQUEST": HaltRequest, "HALT_LEAVE": HaltLeave,
 		"HALT_ABANDONED": HaltAbandoned, "HALT_BOUNDS": HaltBounds,
-		"HALT_GROW_STACK": HaltGrowStack, "HALT_GROW_FAR": HaltGrowFar,
+		"HALT_GROW_STACK": HaltGrowStack, "HALT_GROW_FAR": HaltGrowFar, "HALT_RECALL": HaltRecall,
 	} {
 		symbols[name] = int64(value)
 	}

@@ -19,6 +19,8 @@ var (
 	cacheSource string
 	//go:embed coherence.tile
 	coherenceSource string
+	//go:embed stage.tile
+	stageSource string
 	//go:embed bulk.tile
 	bulkSource string
 )
@@ -33,6 +35,7 @@ type Runtime struct {
 	ExitReturn, ExitCall, ExitRequest, ExitLeave, ExitAbandon int32
 	LoadMiss, StoreMiss, SlideStack, PushFar                  int32
 	Borrow, Settle, Pin, Prefetch                             int32
+	OpenCache, Recall                                         int32
 	MemoryCopy, MemoryFill                                    int32
 	// Filled is an instruction that runs once for each line that a miss fetches.
 	Filled int32
@@ -58,7 +61,7 @@ func For(m mesh.Machine) (*Runtime, error) {
 	for i, reg := range r.T {
 		fmt.Fprintf(&source, ".reg t%d %s\n", i, reg)
 	}
-	assembly, err := mesh.Assemble(source.String()+controlSource+cacheSource+coherenceSource+bulkSource, mesh.AsmOptions{Symbols: r.symbols()})
+	assembly, err := mesh.Assemble(source.String()+controlSource+cacheSource+coherenceSource+stageSource+bulkSource, mesh.AsmOptions{Symbols: r.symbols()})
 	if err != nil {
 		return nil, fmt.Errorf("assembling the tile runtime: %w", err)
 	}
@@ -68,7 +71,7 @@ func For(m mesh.Machine) (*Runtime, error) {
 		"exit_return": &r.ExitReturn, "exit_call": &r.ExitCall, "exit_request": &r.ExitRequest,
 		"exit_leave": &r.ExitLeave, "exit_abandon": &r.ExitAbandon,
 		"load_miss": &r.LoadMiss, "store_miss": &r.StoreMiss, "slide_stack": &r.SlideStack, "push_far": &r.PushFar,
-		"borrow": &r.Borrow, "settle": &r.Settle, "pin": &r.Pin, "prefetch": &r.Prefetch,
+		"borrow": &r.Borrow, "settle": &r.Settle, "pin": &r.Pin, "open_cache": &r.OpenCache, "recall": &r.Recall, "prefetch": &r.Prefetch,
 		"memory_copy": &r.MemoryCopy, "memory_fill": &r.MemoryFill, "in_bounds": &r.Filled, "bulk": &r.Bulk,
 	} {
 		*entry = assembly.Labels[name]
