@@ -123,7 +123,7 @@ func (p *plan) weigh() error {
 	}
 
 	room := float32(int64(p.layout.DataEnd)-p.recordStart) / mesh.WordBytes
-	if p.words > room/4 || int64(p.longestPass()) > int64(room)/2 {
+	if p.words > room || int64(p.longestPass()) > int64(room)/2 {
 		return fmt.Errorf("a trip would leave about %.0f words for the lead, too many for a worker to hold", p.words)
 	}
 	trips := float32(p.Trips)
