@@ -127,11 +127,11 @@ type Value struct {
 	Call         *CallInfo  // for Call, CallIndexed, Request and Fork
 	Snapshot     *Snapshot  // for Guard, Checkpoint and Leave
 	Seen         *Addresses // for a Load or Store that the interpreter was watched executing
-	Window       *Window    // for a Load or Store that is expected there
+	Window       *Window    // for a Load or Store that is expected there, or a RawLoad from a table that stays unchanged
 }
 
-// Window is a range of linear memory that is pinned in a tile.
-type Window struct{ Base, Bytes uint32 }
+// Window is a range of linear memory that lies in a tile's memory, from address At on.
+type Window struct{ Base, Bytes, At uint32 }
 
 // TrapKind is the cause of a Trap.
 func (v *Value) TrapKind() trap.Kind { return trap.Kind(v.Imm) }

@@ -218,9 +218,9 @@ func (p *parser) attribute(v *Value, key, text string) {
 	case key == "seen" && v.Kind.hasOp() && strings.Count(text, ",") == 2:
 		parts := list(text, p.number)
 		v.Seen = &Addresses{Count: uint32(parts[0]), Low: parts[1], High: parts[2]}
-	case key == "window" && (v.Kind == Load || v.Kind == Store) && strings.Count(text, ",") == 1:
+	case key == "window" && v.Op.Has(op.Loads|op.Stores) && strings.Count(text, ",") == 2:
 		parts := list(text, p.index)
-		v.Window = &Window{Base: parts[0], Bytes: parts[1]}
+		v.Window = &Window{Base: parts[0], Bytes: parts[1], At: parts[2]}
 	case key == "reason" && v.Snapshot != nil && slices.Contains(reasonNames[:], text):
 		v.Snapshot.Reason = Reason(slices.Index(reasonNames[:], text))
 	case key == "frame" && v.Snapshot != nil:

@@ -100,7 +100,7 @@ func (v *Value) Text() string {
 		fmt.Fprintf(&w, " seen=%d,%d,%d", v.Seen.Count, v.Seen.Low, v.Seen.High)
 	}
 	if v.Window != nil {
-		fmt.Fprintf(&w, " window=%d,%d", v.Window.Base, v.Window.Bytes)
+		fmt.Fprintf(&w, " window=%d,%d,%d", v.Window.Base, v.Window.Bytes, v.Window.At)
 	}
 	if v.Snapshot != nil {
 		v.Snapshot.write(&w)

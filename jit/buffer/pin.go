@@ -203,7 +203,7 @@ func pin(c *pass.Context, a *loop.Analysis, checkpoint *ir.Value, calls []*ir.Va
 	at, mayGuess := ir.Before(checkpoint), c.MayAssume(checkpoint, ir.InWindow)
 	c.Assume(checkpoint, at.Op(op.I32GeU, at.Add(ir.MemorySize, op.I32), at.I32((window.High-1)>>16+1)), ir.ArraysInBounds)
 
-	expected, inWindow, written := &ir.Window{Base: uint32(window.Low), Bytes: uint32(window.Bytes())}, at.I32(1), int64(0)
+	expected, inWindow, written := &ir.Window{Base: uint32(window.Low), Bytes: uint32(window.Bytes()), At: uint32(end) - uint32(window.Bytes())}, at.I32(1), int64(0)
 	toTile := end - int32(window.High)
 	var raw []tileAccess
 	for _, access := range chosen {

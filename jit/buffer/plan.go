@@ -13,8 +13,8 @@ import (
 
 // The cost model, in cycles.
 const (
-	// checkCycles is what a check of the cache costs, on average over those that share one, and missCycles a miss.
-	checkCycles, missCycles = 4, 150
+	// CheckCycles is what a check of the cache costs, on average over those that share one, and missCycles a miss.
+	CheckCycles, missCycles = 4, 150
 	// entryCycles is for the guards, for emptying the cache and for refilling a little of it.
 	entryCycles = 900
 	// stepCycles is the bookkeeping of a step, and transferCycles that of each of its transfers.
@@ -54,7 +54,7 @@ func newPlan(m *mesh.Machine, layout *tilert.Layout, a *loop.Analysis, l *ir.Loo
 	if n.accesses == 0 {
 		return nil, errNoAccess
 	}
-	if share == nil && l.IsInnermost() && n.Trips*n.accesses*checkCycles < entryCycles/2 {
+	if share == nil && l.IsInnermost() && n.Trips*n.accesses*CheckCycles < entryCycles/2 {
 		return nil, fmt.Errorf("it has only about %d trips", n.Trips)
 	}
 	if err := n.Survey(streamBudget); err != nil {
@@ -64,7 +64,7 @@ func newPlan(m *mesh.Machine, layout *tilert.Layout, a *loop.Analysis, l *ir.Loo
 	if len(p.arrays) > maxArrays {
 		return nil, fmt.Errorf("it touches %d arrays", len(p.arrays))
 	}
-	p.cached = p.Trips*(p.Work+p.Checks*checkCycles) + p.misses()*missCycles
+	p.cached = p.Trips*(p.Work+p.Checks*CheckCycles) + p.misses()*missCycles
 	if !p.chooseSteps() {
 		return nil, fmt.Errorf("a few trips do not fit in %d bytes, or leave too many pieces to write back", p.room())
 	}
@@ -211,4 +211,14 @@ func (p *plan) estimate() {
 		step = p.step * p.Work
 	}
 	p.cycles = entryCycles + 2*latency + once + steps*(step-p.step*p.Work) + p.Trips*p.Work + (steps-1)/p.lap*eachLap
+}
+
+// Saving is how many cycles direct buffers would save each trip of a loop, or zero if it cannot have them.
+func Saving(m *mesh.Machine, a *loop.Analysis, l *ir.Loop) int64 {
+	layout := tilert.NewLayout(m)
+	p, err := newPlan(m, &layout, a, l, nil)
+	if err != nil {
+		return 0
+	}
+	return max(p.cached-p.cycles, 0) / p.Trips
 }

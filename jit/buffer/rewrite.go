@@ -254,7 +254,12 @@ func (r *rewriter) redirect(within map[*footprint.Access]loop.Linear, now stage)
 	l := r.Shape.Loop
 	var accesses []tileAccess
 	for i, g := range r.arrays {
+		var table *ir.Window
+		if !g.written && g.stride == 0 && g.lanes == 1 && g.first.IsConst() && g.extent <= int64(r.machine.DMABytes) {
+			table = &ir.Window{Base: uint32(g.first.Const), Bytes: uint32(g.extent), At: uint32(g.start)}
+		}
 		for _, access := range g.accesses {
+			access.Value.Window = table
 			x := g.inBuffer(within[access])
 			x = x.First(l).Plus(x.Stride(l), r.tripOf(now.first)).Plus(int32(g.advance), r.slotOf(now))
 			x.Const += int32(r.origin(g))

@@ -19,6 +19,8 @@ const (
 	cachedSlowdown = 3
 	// aloneCycles is what one tile spends on a nest besides its trips, on buffers or on misses.
 	aloneCycles = 1500
+	// A trip that fits in direct buffers hardly saves decisiveCycles by them.
+	decisiveCycles = 50_000
 	// A plan must take at most this share of the cycles on one tile.
 	worthwhile = 0.8
 )
@@ -84,3 +86,18 @@ func StartTrial(c *pass.Context, checkpoint, alone *ir.Value) {
 
 // EndTrial ends what StartTrial times.
 func EndTrial(at ir.Cursor) { buffer.Intrinsic(at, tilert.EndTrial, op.None) }
+
+// betterStreamed is a loop around the nest that would lose its direct buffers, if that outweighs spreading the nest.
+func (s *spreader) betterStreamed() *ir.Loop {
+	for outer := s.loop.Parent; outer != nil; outer = outer.Parent {
+		entries := float64(s.nest.Shape.Preheader.Freq / outer.Header.Freq)
+		gain := entries * float64(s.nest.Trips*(s.nest.Work+s.nest.Checks*buffer.CheckCycles)-s.cycles)
+		if gain > decisiveCycles {
+			return nil
+		}
+		if saving := buffer.Saving(s.Machine, s.analysis, outer); saving > 0 && float64(saving) > gain {
+			return outer
+		}
+	}
+	return nil
+}

@@ -86,6 +86,9 @@ func (s *spreader) spread() (err error) {
 	if s.estimate = chooseTiles(s.Machine, s.nest); s.tiles < 2 {
 		return fmt.Errorf("its %d trips take only about %d cycles", s.nest.Trips, s.alone)
 	}
+	if outer := s.betterStreamed(); outer != nil {
+		return fmt.Errorf("%v around it gains more from direct buffers", s.Name(outer))
+	}
 	if err := s.checkExits(); err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ const (
 	verdictCycles = 6
 )
 
-var clusterSizes = []int{3, 6, 12}
+var clusterSizes = []int{6, 3, 12}
 
 // Block is a block to be spread.
 type Block struct {
@@ -46,6 +46,8 @@ type Loop struct {
 	Condition int32
 	// Trips is the expected number of iterations for each entry.
 	Trips float64
+	// Setup is the cycles that workers take to copy the tables that they read.
+	Setup float64
 }
 
 // Carry says that an input takes the value of node Next, or a constant if that is schedule.NoNode, for the
@@ -82,11 +84,22 @@ func Spread(b *Block, m *mesh.Machine) (plan *Plan, whyNot string) {
 	if bound := float64(b.lowerBound()); bound > worthwhile*alone {
 		return nil, fmt.Sprintf("its critical path and the lead tile's own work take %.0f of its %.0f cycles", bound, alone)
 	}
-	for _, shape := range shapes(m, free/opsPerTile) {
-		for _, size := range clusterSizes {
-			if p := b.plan(shape, size); plan == nil || p.Cycles < plan.Cycles {
-				plan = p
-			}
+	// More tiles are tried for as long as they help, and other sizes of cluster only where a plan is in sight.
+	try := func(shape schedule.Shape, size int) (better bool) {
+		p := b.plan(shape, size)
+		if better = plan == nil || p.Cycles < plan.Cycles; better {
+			plan = p
+		}
+		return better
+	}
+	for i, shape := range shapes(m, free/opsPerTile) {
+		if !try(shape, clusterSizes[0]) && i > 1 || i > 0 && plan.Cycles > alone {
+			break
+		}
+	}
+	if shape := plan.Shape; plan.Cycles < alone {
+		for _, size := range clusterSizes[1:] {
+			try(shape, size)
 		}
 	}
 	if plan.Cycles > worthwhile*alone {
@@ -109,6 +122,9 @@ func (b *Block) lowerBound() int32 {
 		if b.Pinned[n] {
 			pinned += node.Issue
 		}
+	}
+	if b.Loop == nil {
+		return max(pinned, longest) + wakeCycles + wakeLatency
 	}
 	return max(pinned, longest)
 }
@@ -149,7 +165,7 @@ func (b *Block) plan(shape schedule.Shape, clusterSize int) *Plan {
 	p.Body = g.Schedule()
 	p.Enter, p.Leave = b.transfers(&g, p.Body)
 	p.Cycles = float64(p.Body.Cycles-first.Cycles+verdictCycles) +
-		(wake+float64(p.Enter.Cycles+p.Leave.Cycles))/b.Loop.Trips
+		(wake+b.Loop.Setup+float64(p.Enter.Cycles+p.Leave.Cycles))/b.Loop.Trips
 	return p
 }
 

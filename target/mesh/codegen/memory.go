@@ -220,7 +220,7 @@ func (l *lowerer) linearMemory(v *ir.Value) {
 // throughWindow lowers an access that is probably in the pinned window. The window ends tile memory, so that
 // one range check covers its end. An address below it wraps round to a huge one.
 func (l *lowerer) throughWindow(v *ir.Value) {
-	at, start := l.splitAddress(v), l.Runtime.DataEnd-int32(v.Window.Bytes)
+	at, start := l.splitAddress(v), int32(v.Window.At)
 	t := translation{check: byRange, offset: start, mayHit: true}
 	if beyond := int64(v.Imm) - int64(v.Window.Base); beyond >= 0 {
 		t.pointer, t.offset = l.name(v.Args[0]), start+int32(beyond)

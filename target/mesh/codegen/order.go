@@ -26,6 +26,8 @@ type stretch struct {
 	// instrOf and valueOf give each node's instruction, nil for an input, and its result.
 	instrOf []*instr
 	valueOf []vreg
+	// tables has the table of each load that may leave the lead tile.
+	tables map[int32]*ir.Window
 }
 
 // order schedules the lead tile's code. What gains by it is spread, loops of one block are pipelined, and the

@@ -37,14 +37,14 @@ func loopLatch(b *block) *block {
 
 // plan asks the partitioner for a plan, and logs its answer.
 func (c *compiler) plan(s *stretch, loop *partition.Loop) *partition.Plan {
-	// Memory, traps and guards belong to the lead tile, and only words cross the network.
+	// Memory but for tables, traps and guards belong to the lead tile, and only words cross the network.
 	pinned := make([]bool, len(s.valueOf))
 	for n, in := range s.instrOf {
 		pinned[n] = c.regs.info[s.valueOf[n]].Class != wordClass
 		if in == nil {
 			continue
 		}
-		pinned[n] = pinned[n] || in.effect != pure || in.Kind == mesh.Load
+		pinned[n] = pinned[n] || (in.effect != pure || in.Kind == mesh.Load) && s.tables[int32(n)] == nil
 		for v := range in.operands {
 			pinned[n] = pinned[n] || c.regs.info[v].Class != wordClass
 		}
@@ -135,6 +135,7 @@ func (c *compiler) spreadLoop(b *block) *block {
 		l.carried = append(l.carried, partition.Carry{Input: node[v], Next: next})
 	}
 	loop := &partition.Loop{Carried: l.carried, Condition: node[b.terminator().src[0]], Trips: min(1/float64(1-l.stay), maxTrips)}
+	loop.Setup = l.findTables(&c.Machine)
 	if l.plan = c.plan(l.stretch, loop); l.plan == nil {
 		return nil
 	}
@@ -143,7 +144,7 @@ func (c *compiler) spreadLoop(b *block) *block {
 	}
 	first, workers := c.start(l.stretch, l.plan.Shape, l.switchProgram)
 	for t := 1; t < len(workers); t++ {
-		workers[t].blocks = l.workerBlocks(t, first[t], c.regs.predicate())
+		workers[t].blocks = l.workerBlocks(t, c.copyTables(l, t, first[t]), c.regs.predicate())
 	}
 	return c.rewriteLead(l, first[0])
 }
