@@ -15,7 +15,7 @@ const (
 	// Copies may add baseBudget values to a region, and one for each budgetShare that it has.
 	baseBudget, budgetShare = 160, 8
 	// minFirstExit is how likely a loop must be to end at its first test, for that test to be copied in front of it.
-	minFirstExit = 0.6
+	minFirstExit = 0.5
 )
 
 // Tails forms superblocks on the mesh. Along a likely path it copies the small blocks where other paths join, so

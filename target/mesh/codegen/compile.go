@@ -42,8 +42,9 @@ type compiler struct {
 	uses, nodeOf []int32
 	// replaces gives the parameter that each one becomes, or none.
 	replaces []vreg
-	aliases  func() *alias.Analysis
-	workers  []*tileFunc
+	// loops analyses the IR's loops and addresses, if anything asks.
+	loops   func() *alias.Analysis
+	workers []*tileFunc
 	// afterLoop holds instructions that must open the blocks that follow a spread loop.
 	afterLoop map[*block][]instr
 
@@ -61,7 +62,7 @@ func Compile(f *ir.Func, t *Target, options target.Options) (*Region, error) {
 		inverted: map[vreg]bool{}, afterLoop: map[*block][]instr{},
 		region: &Region{Params: f.Params, Results: f.Results, Entry: t.TileBase, SwitchBase: t.SwitchBase, Exits: map[int32]*Exit{}},
 	}
-	c.aliases = sync.OnceValue(func() *alias.Analysis { return alias.Analyze(loop.Analyze(f)) })
+	c.loops = sync.OnceValue(func() *alias.Analysis { return alias.Analyze(loop.Analyze(f)) })
 	lead := c.lower(f)
 	if c.err != nil {
 		return nil, c.err

@@ -3,6 +3,7 @@ package codegen
 import (
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/op"
+	"github.com/rawvm/rawvm/jit/footprint"
 	"github.com/rawvm/rawvm/regalloc"
 	"github.com/rawvm/rawvm/target/mesh"
 	"github.com/rawvm/rawvm/target/mesh/tilert"
@@ -35,10 +36,12 @@ type emitter struct {
 	slowPaths []slowPath
 	// moved marks the values that do not stay in the register where they were made.
 	moved []bool
+	// tables has the address of each block's jump table.
+	tables map[*block]int32
 }
 
 func (c *compiler) emitTile(tile *tileFunc) (err error) {
-	e := &emitter{compiler: c, rt: c.Runtime, tile: tile}
+	e := &emitter{compiler: c, rt: c.Runtime, tile: tile, tables: map[*block]int32{}}
 	if e.input, e.result, err = c.allocate(tile); err != nil {
 		return err
 	}
@@ -55,7 +58,8 @@ func (c *compiler) emitTile(tile *tileFunc) (err error) {
 		e.orient(b, blocks[i+1]) // first, since a comparison may stand in an earlier block than its branch
 	}
 	for i, b := range blocks[:len(blocks)-1] {
-		e.block(b, blocks[i+1])
+		e.bind(b.label)
+		e.instrs(b, blocks[i+1])
 	}
 	for i := range e.slowPaths {
 		e.slowPath(&e.slowPaths[i])
@@ -112,8 +116,7 @@ func (e *emitter) skipEmptyBlocks() (kept []*block) {
 	return kept
 }
 
-func (e *emitter) block(b, next *block) {
-	e.bind(b.label)
+func (e *emitter) instrs(b, next *block) {
 	first := e.input.Blocks[b.index].First
 	moves := e.result.CursorAt(first)
 	for i := range b.instrs {
@@ -181,12 +184,12 @@ func (e *emitter) instr(in *instr, locs []regalloc.Loc, b, next *block) {
 		e.put(mesh.Instr{Kind: mesh.Send, A: e.rt.T[1], B: e.rt.T[0], Imm: 1})
 		e.region.Workers = append(e.region.Workers, in.worker.tile)
 	case jump:
-		e.jump(b.succs[0], next)
+		e.jump(b, b.succs[0], next)
 	case branch:
 		e.putTo(mesh.Instr{Kind: mesh.Jump, Guard: m.A, Likely: b.odds[0] > 0.5}, b.succs[0].label)
-		e.jump(b.succs[1], next)
+		e.jump(b, b.succs[1], next)
 	case table:
-		e.table(m.A, in.origin.Block.Cases, b)
+		e.table(m.A, in.origin, b)
 	case ret:
 		e.epilogue()
 	case trapExit:
@@ -196,19 +199,39 @@ func (e *emitter) instr(in *instr, locs []regalloc.Loc, b, next *block) {
 	}
 }
 
-func (e *emitter) jump(to, next *block) {
-	if to != next {
+// The entries of a jump table cost nothing but room, so a hot one has one for every index that there can be, and
+// needs no test of its range. A hot block of up to maxRepeated instructions that ends with one is written out again
+// wherever a jump leads to it.
+const minHotTable, maxFullTable, maxRepeated = 8, 256, 8
+
+func (e *emitter) jump(from, to, next *block) {
+	switch {
+	case to == next:
+	case to.terminator().form == table && len(to.instrs) <= maxRepeated && from.freq >= minHotTable && from.terminator().form == jump:
+		e.instrs(to, nil)
+	default:
 		e.putTo(mesh.Instr{Kind: mesh.Jump}, to.label)
 	}
 }
 
-func (e *emitter) table(index mesh.Reg, cases []int32, b *block) {
+func (e *emitter) table(index mesh.Reg, v *ir.Value, b *block) {
+	cases := v.Block.Cases
 	last := len(cases) - 1
-	e.compute(op.I32GeU, mesh.P0, index, int32(last))
-	e.putTo(mesh.Instr{Kind: mesh.Jump, Guard: mesh.P0, Likely: b.odds[cases[last]] > 0.5}, b.succs[cases[last]].label)
+	entries := last
+	if low, high, known := footprint.Bounds(v.Args[0]); known && low >= 0 && (high <= int64(last) || high < maxFullTable && b.freq >= minHotTable) {
+		entries = int(high) + 1
+	} else {
+		e.compute(op.I32GeU, mesh.P0, index, int32(last))
+		e.putTo(mesh.Instr{Kind: mesh.Jump, Guard: mesh.P0, Likely: b.odds[cases[last]] > 0.5}, b.succs[cases[last]].label)
+	}
+	if at, written := e.tables[b]; written {
+		e.put(mesh.Instr{Kind: mesh.JumpReg, A: index, Imm: at})
+		return
+	}
+	e.tables[b] = e.pc() + 1
 	e.put(mesh.Instr{Kind: mesh.JumpReg, A: index, Imm: e.pc() + 1})
-	for _, succ := range cases[:last] {
-		e.putTo(mesh.Instr{Kind: mesh.Jump}, b.succs[succ].label)
+	for i := range entries {
+		e.putTo(mesh.Instr{Kind: mesh.Jump}, b.succs[cases[min(i, last)]].label)
 	}
 }
 

@@ -24,13 +24,16 @@ type lowerer struct {
 	// when is the predicate that governs the value, or none, and answers are those that the block has so far.
 	when    vreg
 	answers map[question]answer
+	// blocks is indexed by ID.
+	blocks   []*block
+	landings map[*ir.Loop]*landing
 }
 
 func (c *compiler) lower(f *ir.Func) *tileFunc {
 	l := &lowerer{compiler: c, names: make([]vreg, f.NumValues()), uses: f.Uses(), groups: map[*ir.Value]*group{}}
-	l.answers = map[question]answer{}
 	lead := &tileFunc{blocks: make([]*block, len(f.Blocks))}
 	blocks := make([]*block, f.NumBlocks())
+	l.answers, l.landings, l.blocks = map[question]answer{}, map[*ir.Loop]*landing{}, blocks
 	for i, b := range f.Blocks {
 		lead.blocks[i] = &block{freq: b.Freq, instrs: make([]instr, 0, 2*len(b.Values))}
 		blocks[b.ID] = lead.blocks[i]

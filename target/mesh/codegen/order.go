@@ -214,7 +214,7 @@ func (c *compiler) newGraph(instrs []instr, carried []vreg) *stretch {
 		inside[c.nodeOf[v]]++
 		return c.nodeOf[v]
 	}
-	effects := effectOrder{aliases: c.aliases}
+	effects := effectOrder{aliases: c.loops}
 	for i := range instrs {
 		in := &instrs[i]
 		node := c.timing(in)
@@ -268,6 +268,8 @@ func (c *compiler) timing(in *instr) schedule.Node {
 	case in.form == plain:
 		usesPort := !in.isGuarded() && in.Kind != mesh.Get && in.Kind != mesh.Put && in.Kind != mesh.Send && in.Kind != mesh.Receive
 		node.ReadsPort, node.WritesPort = usesPort, usesPort
+	case in.form == cachedLoad && in.cached.check == byRange:
+		node.Issue = node.Latency + 1 // the check waits for the load
 	case in.form == cachedLoad || in.form == cachedStore:
 		node.Issue += in.cached.cycles(in.Kind)
 	case in.form == checkLoad:

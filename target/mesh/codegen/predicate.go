@@ -56,7 +56,7 @@ func (l *lowerer) compare(q question, guard, prior vreg) vreg {
 	p := l.regs.predicate()
 	var in instr
 	switch near := q.condition.Block == l.value.Block; {
-	case near && isComparison(q.condition):
+	case isComparison(q.condition) && (near || q.condition.Op.Info().Unit == op.ALU):
 		in = l.operation(q.condition, p)
 	case near && q.condition.Is(op.I32And) && l.uses[q.condition.ID] <= 2:
 		in = l.operation(q.condition, p)
@@ -120,6 +120,7 @@ func (l *lowerer) guard(v *ir.Value) {
 		fails = l.within(l.when, q, maxJunctions)
 	} else {
 		fails = l.predicate(q, maxJunctions)
+		l.hoistComparison(q)
 	}
 	l.when = none
 	l.emit(instr{form: guard, effect: ordered, src: sources{fails}, args: l.nameAll(v.SnapshotValues())})
@@ -134,7 +135,9 @@ func (l *lowerer) branch(v *ir.Value) {
 		q.want = !q.want
 		l.block.swapSuccs()
 	}
-	l.emit(instr{form: branch, src: sources{l.predicate(q, maxJunctions)}, rigid: rigid})
+	p := l.predicate(q, maxJunctions)
+	l.hoistComparison(q)
+	l.emit(instr{form: branch, src: sources{p}, rigid: rigid})
 }
 
 // choose lowers an ir.Select. If its condition is in a predicate already, it is a guarded move.
