@@ -95,6 +95,9 @@ type Graph struct {
 	// Registers is how many values a tile may keep alive before it starts to hold back.
 	Registers [numFiles]int
 	FIFODepth int
+	// Daring is how much work may be expected to be in vain at each exit, for having gone ahead of surer work that
+	// was ready. One instruction is Certain. Without any, doubtful work only fills stalls.
+	Daring int32
 	// Start is when things are ready, in a loop's later iterations. It may be nil.
 	Start *Times
 }
@@ -132,4 +135,6 @@ type Timetable struct {
 	End      Times
 	// Cycles is when the last tile is free and the last kept value is ready.
 	Cycles int32
+	// Expected is Cycles times Certain, less what the exits are likely to skip.
+	Expected int64
 }

@@ -9,10 +9,6 @@ import (
 // lookahead bounds how far past its oldest operation a tile looks, which keeps huge graphs linear.
 const lookahead = 256
 
-// maxWaste is how much work may be expected to be in vain at each exit, for having gone ahead of surer work that was
-// ready. It is less than the stall that starting a long chain early can save.
-const maxWaste = Certain * 7 / 10
-
 const never = math.MaxInt32
 
 // task is what the scheduler knows of one node.
@@ -47,7 +43,9 @@ type scheduler struct {
 	uses    []int32
 	pending int
 	now     int32
-	out     *Timetable
+	// lastExit is when the latest exit was passed.
+	lastExit int32
+	out      *Timetable
 }
 
 // Schedule orders the graph.
@@ -85,7 +83,18 @@ func (g *Graph) Schedule() *Timetable {
 			s.out.Cycles = max(s.out.Cycles, s.out.End.Values[v])
 		}
 	}
+	doubt := int32(0)
+	for i := range g.Nodes {
+		doubt = max(doubt, g.Nodes[i].Doubt)
+	}
+	s.charge(s.out.Cycles, doubt)
 	return s.out
+}
+
+// charge adds to the expected time the cycles since the last exit.
+func (s *scheduler) charge(until, doubt int32) {
+	s.out.Expected += int64(until-s.lastExit) * int64(Certain-doubt)
+	s.lastExit = until
 }
 
 func (s *scheduler) usesOn(v int32, t int) *int32 { return &s.uses[int(v)*len(s.tiles)+t] }
@@ -247,7 +256,7 @@ func (s *scheduler) stepTile(t int) {
 	surest := s.surest(t)
 	for i, n := range tile.ready {
 		u := s.tasks[n].urgency
-		if (u > urgency || u == urgency && n < best.Node) && s.Nodes[n].Doubt-surest <= maxWaste-tile.waste && s.canIssue(n, t) {
+		if (u > urgency || u == urgency && n < best.Node) && s.Nodes[n].Doubt-surest <= s.Daring-tile.waste && s.canIssue(n, t) {
 			best, urgency, index = Step{Kind: Run, Node: n, FromPort: NoNode}, u, i
 		}
 	}
@@ -275,6 +284,7 @@ func (s *scheduler) stepTile(t int) {
 		tile.ready = tile.ready[:len(tile.ready)-1]
 		if tile.waste += s.Nodes[best.Node].Doubt - surest; s.Nodes[best.Node].IsExit {
 			tile.waste = 0
+			s.charge(s.now+1, s.Nodes[best.Node].Doubt)
 		}
 		s.run(best, t)
 	}

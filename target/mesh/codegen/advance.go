@@ -17,7 +17,7 @@ const (
 	// in, and finds its address in at most maxAdvanced instructions among the first advanceWindow.
 	minAdvanceFreq, maxAdvancePreds, maxAdvanced, advanceWindow = 2, 32, 5, 24
 	// minAdvanceOdds is the least chance of a branch leading there for the lookup to go before the branch.
-	minAdvanceOdds = 0.6
+	minAdvanceOdds = 0.7
 )
 
 // openingLookup gives the places of the lookup for a block's first access, and of what computes its address.
@@ -46,11 +46,8 @@ func (c *compiler) openingLookup(b *block) []int {
 func (c *compiler) stalls(b *block) bool {
 	end := slices.IndexFunc(b.instrs, func(in instr) bool { return isBarrier(&in) })
 	s, table := c.timetable(b.instrs[:min(end, 2*advanceWindow)])
-	idle := table.End.Tiles[0]
-	for _, node := range s.graph.Nodes {
-		idle -= node.Issue
-	}
-	return int(idle) >= c.Machine.Latency(mesh.Instr{Kind: mesh.Load})-1
+	table.Cycles = table.End.Tiles[0] // what is still under way at the end is not the lookup's doing
+	return int(s.idles(table)) >= c.Machine.Latency(mesh.Instr{Kind: mesh.Load})-1
 }
 
 // launchSite is the block at whose end the way in from pred makes the lookup, or nil if its order is settled.

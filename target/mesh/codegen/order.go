@@ -161,8 +161,24 @@ func (c *compiler) timetable(instrs []instr) (*stretch, *schedule.Timetable) {
 	}
 	c.overwriteLast(s)
 	c.forget(s)
-	s.weighExits()
-	return s, s.graph.Schedule()
+	hasExits := s.weighExits()
+	best := s.graph.Schedule()
+	if hasExits && s.idles(best) > 0 {
+		s.graph.Daring = daring
+		if other := s.graph.Schedule(); other.Expected < best.Expected {
+			best = other
+		}
+	}
+	return s, best
+}
+
+// idles is the cycles of a timetable in which the tile waits.
+func (s *stretch) idles(table *schedule.Timetable) int32 {
+	cycles := table.Cycles
+	for i := range s.graph.Nodes {
+		cycles -= s.graph.Nodes[i].Issue
+	}
+	return cycles
 }
 
 // newStretch builds the graph of some instructions on one tile. The values carried, which a loop hands to its

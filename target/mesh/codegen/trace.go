@@ -12,8 +12,12 @@ import (
 // are ordered like stores. Whatever has no effect may rise above them, since in SSA form that destroys nothing,
 // and may sink below one if only the trace needs it.
 
-// minTraceOdds is the least chance of reaching a block for its work to be started early.
-const minTraceOdds = 0.15
+const (
+	// minTraceOdds is the least chance of reaching a block for its work to be started early.
+	minTraceOdds = 0.15
+	// A trace that stalls is scheduled again with this much daring, and the order that is expected to be faster wins.
+	daring = schedule.Certain
+)
 
 // isEmpty reports whether a block only jumps.
 func (b *block) isEmpty() bool { return len(b.instrs) == 1 && b.terminator().form == jump }
@@ -62,7 +66,7 @@ func (in *instr) isSideExit() bool { return in.stays > 0 }
 
 // weighExits tells the scheduler how likely each node is to be needed, and keeps above each side exit the values
 // that others may need there. A divider is busy for too long to be started in vain.
-func (s *stretch) weighExits() {
+func (s *stretch) weighExits() (found bool) {
 	nodes := s.graph.Nodes
 	reach, lastExit := float32(1), int32(schedule.NoNode)
 	var kept []int32
@@ -84,7 +88,7 @@ func (s *stretch) weighExits() {
 		}
 	}
 	if lastExit == schedule.NoNode {
-		return
+		return false
 	}
 	wanted := slices.Repeat([]int32{schedule.Certain}, len(nodes))
 	for n, in := range slices.Backward(s.instrOf) {
@@ -97,6 +101,7 @@ func (s *stretch) weighExits() {
 			}
 		}
 	}
+	return true
 }
 
 // findReplacements notes, for each value that becomes a parameter, the value that it takes the place of.
