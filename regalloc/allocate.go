@@ -6,8 +6,9 @@
 // there are no intervals to cut and no queue to revisit. What makes the scan's greedy choices good is what it is
 // told beforehand and what is settled afterwards:
 //
-//   - Before it, demand.go works out how soon and how probably each block will want each value in a register.
-//     That picks the victims (choose.go) and the registers' contents where paths meet (merge.go).
+//   - First, share.go pairs up values that opposite predicates write, to have one register between them.
+//   - Before the scan, demand.go works out how soon and how probably each block will want each value in a
+//     register. That picks the victims (choose.go) and the registers' contents where paths meet (merge.go).
 //   - A loop is scanned again if its header kept values that the body had no room for (review.go).
 //   - After it, each spilled value is stored either where it was evicted or once at its definition, whichever
 //     runs less often (stores.go), and only then are slots shared out (slots.go). Last, moves are put in
@@ -64,7 +65,8 @@ var passes = []func(*allocator){
 // f's live sets are out of all proportion to its length.
 func Allocate(m *Machine, f *Func) (*Result, error) {
 	a := allocators.Get().(*allocator)
-	a.f, a.result, a.err = f, &Result{Locs: make([]Loc, len(f.Operands))}, nil
+	shared := withSharing(f)
+	a.f, a.result, a.err = shared, &Result{Locs: make([]Loc, len(shared.Operands))}, nil
 	a.numberRegisters(m)
 	for _, pass := range passes {
 		if a.err == nil {
@@ -77,6 +79,7 @@ func Allocate(m *Machine, f *Func) (*Result, error) {
 	if err != nil {
 		return nil, fmt.Errorf("register allocation: %w", err)
 	}
+	result.Locs = unshare(f, shared, result.Locs)
 	return result, nil
 }
 

@@ -112,7 +112,7 @@ func TestDamagedFunctionsDoNotPanic(t *testing.T) {
 			func() { b.End += n%3 - 1 },
 			func() { b.Succs = append(b.Succs, n%8) },
 			func() { b.Params = append(b.Params, VReg(n)) },
-			func() { *v = VRegInfo{Class(n % 4), uint8(random.IntN(4)), n%5 == 0, n%2 == 0} },
+			func() { *v = VRegInfo{Class(n % 4), uint8(random.IntN(4)), n%5 == 0, n%2 == 0, Always} },
 		}[random.IntN(9)]()
 		if r, err := Allocate(m, f); err != nil {
 			refused++

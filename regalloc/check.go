@@ -168,6 +168,17 @@ func (c *checker) write(loc Loc, v VReg) {
 	*c.contents(loc) = append((*c.contents(loc))[:0], v)
 }
 
+// define writes an instruction's result. One with a side leaves a register's value of the opposite side intact.
+func (c *checker) define(loc Loc, v VReg) {
+	side := c.f.VRegs[v].Side
+	if side == Always || loc.Kind != InRegister {
+		c.write(loc, v)
+		return
+	}
+	intact := slices.DeleteFunc(*c.contents(loc), func(u VReg) bool { return c.f.VRegs[u].Side != side.Opposite() })
+	*c.contents(loc) = append(intact, v)
+}
+
 func (c *checker) runMove(m Move) error {
 	if err := c.expect(m.From, m.VReg); err != nil {
 		return err
@@ -189,7 +200,7 @@ func (c *checker) runInstr(i int32) error {
 	play := func(role Role) {
 		for k, o := range ops {
 			if o.Role == role && role >= Def {
-				c.write(locs[k], o.VReg)
+				c.define(locs[k], o.VReg)
 			}
 		}
 	}

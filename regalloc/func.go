@@ -41,7 +41,22 @@ type VRegInfo struct {
 	Constant bool
 	// Ref says that it holds a reference which stack maps must list.
 	Ref bool
+	// Side says on which runs of its block it is written, and means something. Unless that is Always, it is used
+	// only in that block, and is not a Ref.
+	Side Side
 }
+
+// Side is the runs of a block in which a predicate is true, or those in which it is false.
+type Side uint32
+
+// Always is every run.
+const Always Side = 0
+
+// SideOf is the true side of a function's nth predicate.
+func SideOf(n int) Side { return Side(2*n + 2) }
+
+// Opposite is the other side of the same predicate.
+func (s Side) Opposite() Side { return s ^ 1 }
 
 // Block is the instructions Instrs[First:End], of which the last is its terminator and defines nothing.
 type Block struct {

@@ -39,34 +39,40 @@ func (g *generator) function(s signature, entry bool) []byte {
 		b.bytes(1, typeCodes[t])
 	}
 	b.bytes(maxLoopDepth, typeCodes[op.I32])
-	for i := len(s.params); i < len(b.locals); i++ {
-		b.i32(g.IntN(1000))
-		b.operation(b.anyOp(func(info *op.Info) bool { return info.Flags&op.Loads != 0 && info.Result == b.locals[i] }))
-		b.with(opLocalSet, i)
-	}
+	b.loadLocals(len(s.params))
 	if entry {
 		b.loop(func() { b.statements(3) })
 	}
 	b.statements(3)
-
-	// Every local stays live to the end, and shows in memory.
-	for i, t := range b.locals {
-		b.i32(2048 + 16*i)
-		b.with(opLocalGet, i)
-		b.operation(b.anyOp(func(info *op.Info) bool { return info.Flags&op.Stores != 0 && info.Args[1] == t }))
-	}
-	for i, t := range g.globals {
-		if entry {
-			b.i32(16384 + 16*i)
-			b.with(opGlobalGet, i)
-			b.operation(b.anyOp(func(info *op.Info) bool { return info.Flags&op.Stores != 0 && info.Args[1] == t }))
-		}
-	}
+	b.showState(entry)
 	for _, t := range s.results {
 		b.expression(t, 1, false)
 	}
 	b.bytes(opEnd)
 	return b.code
+}
+
+// loadLocals gives the locals from one on some value.
+func (b *body) loadLocals(from int) {
+	for i := from; i < len(b.locals); i++ {
+		b.i32(b.IntN(1000))
+		b.operation(b.anyOp(func(info *op.Info) bool { return info.Flags&op.Loads != 0 && info.Result == b.locals[i] }))
+		b.with(opLocalSet, i)
+	}
+}
+
+// showState stores every local, which keeps it live to the end, and perhaps every global.
+func (b *body) showState(globals bool) {
+	show := func(variables []op.Type, get byte, at int) {
+		for i, t := range variables {
+			b.i32(at + 16*i)
+			b.with(get, i)
+			b.operation(b.anyOp(func(info *op.Info) bool { return info.Flags&op.Stores != 0 && info.Args[1] == t }))
+		}
+	}
+	if show(b.locals, opLocalGet, 2048); globals {
+		show(b.globals, opGlobalGet, 16384)
+	}
 }
 
 func (b *body) with(opcode byte, index int) {
@@ -328,8 +334,13 @@ func (b *body) loop(contents func()) {
 		contents()
 		return
 	}
+	b.countedLoop(pick(b.generator, 1, 3, 6, 12), contents)
+}
+
+// countedLoop writes a loop whose counter runs down from trips. There must be a counter left.
+func (b *body) countedLoop(trips int, contents func()) {
 	counter := len(b.locals) + b.loops
-	b.i32(pick(b.generator, 1, 3, 6, 12))
+	b.i32(trips)
 	b.with(opLocalSet, counter)
 	b.bytes(opLoop, emptyBlockType)
 	b.loops++

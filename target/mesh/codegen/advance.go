@@ -1,6 +1,7 @@
 package codegen
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/rawvm/rawvm/target/mesh"
@@ -85,6 +86,7 @@ func (c *compiler) advanceLookups(f *tileFunc) (moved bool) {
 		chains[i] = c.takeChain(p.block, p.places)
 	}
 	for i, p := range plans {
+		c.log(fmt.Sprintf("the block at %s would wait for its first lookup, which is now made on each way in", chains[i][0].origin.Pos))
 		c.launch(p.block, chains[i])
 	}
 	return len(plans) > 0

@@ -68,6 +68,7 @@ func Compile(f *ir.Func, t *Target, options target.Options) (*Region, error) {
 		return nil, c.err
 	}
 	c.order(lead)
+	c.markSides(lead)
 	lead.entry = c.newLabel()
 	for _, tile := range append([]*tileFunc{lead}, c.workers...) {
 		if err := c.emitTile(tile); err != nil {

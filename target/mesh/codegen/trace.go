@@ -1,6 +1,7 @@
 package codegen
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/rawvm/rawvm/internal/op"
@@ -56,9 +57,32 @@ func (c *compiler) orderTrace(first *block) {
 	for stretch, barrier := range stretches(instrs, func(in *instr) bool { return isBarrier(in) && !in.isSideExit() }) {
 		out = append(c.orderAlone(out, stretch), *barrier)
 	}
+	c.explainTrace(blocks, out)
 	for _, b := range blocks {
 		end := slices.IndexFunc(out, func(in instr) bool { return in.form >= jump }) + 1
 		b.instrs, out = out[:end:end], out[end:]
+	}
+}
+
+// minLoggedFreq is how often a trace must run for each entry, to be worth a line in the log.
+const minLoggedFreq = 2
+
+func (c *compiler) explainTrace(blocks []*block, instrs []instr) {
+	first := blocks[0]
+	if c.options.Log == nil || first.freq < minLoggedFreq {
+		return
+	}
+	at, loads, uses := first.terminator().origin.Pos, 0, 0
+	for i := range instrs {
+		if instrs[i].form == checkLoad {
+			loads, uses = loads+1, uses+len(instrs[i].redo)
+		}
+	}
+	if len(blocks) > 1 {
+		c.log(fmt.Sprintf("the %d blocks from %s on are scheduled as a trace of %d instructions", len(blocks), at, len(instrs)))
+	}
+	if loads > 0 {
+		c.log(fmt.Sprintf("the code at %s starts early %d of its loads and %d of their uses, and checks them in place", at, loads, uses))
 	}
 }
 
