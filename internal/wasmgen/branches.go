@@ -11,7 +11,7 @@ import (
 // short inner loops and switches. Many sides hold a load or a division that would trap if it ran when its condition
 // is false. Its Entry is meant to be called with 0 to 3, and on the last call one of those may really trap.
 func Branches(seed uint64) []byte {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 2)), types: []op.Type{op.I32, op.I32, op.I32, op.I64, op.F64}}
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 2)), types: []op.Type{op.I32, op.I32, op.I32, op.I64, op.F32, op.F64}}
 	if g.oneIn(4) {
 		g.types = append(g.types, op.V128)
 	}

@@ -62,7 +62,7 @@ func (c *compiler) confine(b *block, sides map[vreg]regalloc.Side, uses []int32)
 		delete(sides, in.dst)
 		delete(sides, in.complement)
 		d, info := demands[in.dst], &c.regs.info[in.dst]
-		canGuard := in.form == plain && !in.isGuarded() && (in.effect == pure || in.effect == lookup)
+		canGuard := in.form == plain && !in.isGuarded() && !in.reads(port) && (in.effect == pure || in.effect == lookup)
 		if side := sides[d.guard]; side != regalloc.Always && d.reads == uses[in.dst] && info.Class != predicateClass && !info.Ref &&
 			in.src[priorSource] == none && (canGuard || in.src[guardSource] == d.guard) {
 			info.Side, in.src[guardSource] = side, d.guard
