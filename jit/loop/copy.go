@@ -47,14 +47,15 @@ func (e edge) attach(to *ir.Block) {
 	}
 }
 
-// Copyable reports whether a loop has a shape and a true preheader, and runs no other code.
+// Copyable reports whether a loop has a shape and a true preheader, and runs no other code. An intrinsic
+// with a result only takes a word from another tile.
 func (a *Analysis) Copyable(l *ir.Loop) bool {
 	s := a.Shape(l)
 	if s == nil || a.Forest.Irreducible || s.Preheader.Terminator().Kind != ir.Jump {
 		return false
 	}
 	return !slices.ContainsFunc(s.Blocks, func(b *ir.Block) bool {
-		return slices.ContainsFunc(b.Values, func(v *ir.Value) bool { return v.Kind.IsCall() || v.Kind == ir.Intrinsic })
+		return slices.ContainsFunc(b.Values, func(v *ir.Value) bool { return v.Kind.IsCall() || v.Kind == ir.Intrinsic && v.Type == op.None })
 	})
 }
 

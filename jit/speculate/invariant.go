@@ -16,6 +16,7 @@ func HoistGuards(c *pass.Context, f *ir.Func) {
 		if !c.MayAssume(o.Forest.Checkpoint(l), ir.Invariant) {
 			continue
 		}
+		o.steadyGlobals(l)
 		hoisted := 0
 		for _, b := range l.Blocks {
 			bypassed := slices.ContainsFunc(l.Header.Preds, func(p *ir.Block) bool { return o.Forest.Contains(l, p) && !o.Dom.Dominates(b, p) })
@@ -50,4 +51,25 @@ func (o *optimizer) hoistGuard(l *ir.Loop, guard *ir.Value) bool {
 	}
 	checkpoint.Assume(condition, ir.Invariant).Imm = guard.Imm
 	return true
+}
+
+// steadyGlobals takes a global that every trip leaves with the same value to have it on entry too. That is so for the
+// shadow stack's pointer around an inlined call, whose frame is then at one place for the whole loop.
+func (o *optimizer) steadyGlobals(l *ir.Loop) {
+	shape := o.Shape(l)
+	if shape == nil {
+		return
+	}
+	for _, phi := range l.Header.Phis {
+		if initial, next := shape.Initial(phi), shape.Next(phi); initial.Kind == ir.GlobalGet && phi.Type == op.I32 && !o.Inside(l, next) {
+			checkpoint := o.Checkpoint(o.Forest, l)
+			at := ir.Before(checkpoint)
+			if next.Kind == ir.Const {
+				next = at.Const(op.I32, next.Imm)
+			}
+			checkpoint.Assume(at.Op(op.I32Eq, initial, next), ir.Invariant)
+			phi.Args[0], phi.Args[1], o.Untidy = next, next, true
+			o.Logf("%v finds global %d the same on every trip", o.Name(l), initial.Index)
+		}
+	}
 }

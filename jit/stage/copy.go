@@ -4,6 +4,7 @@ import (
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/op"
 	"github.com/rawvm/rawvm/jit/buffer"
+	"github.com/rawvm/rawvm/jit/loop"
 	"github.com/rawvm/rawvm/target/mesh/tilert"
 )
 
@@ -56,6 +57,21 @@ func (w *writer) goIf(condition *ir.Value, odds float32, to *ir.Block, args ...*
 	w.block = yes
 	w.goTo(to, args...)
 	w.block = no
+}
+
+// finish takes out the blocks that only stand on a back edge, so that loops end with their tests again.
+func (w *writer) finish() {
+	dom := w.f.Dominators()
+	for _, b := range dom.Order {
+		if len(b.Values) > 1 || len(b.Phis) > 0 || len(b.Preds) != 1 || len(b.Succs) != 1 || !dom.Dominates(b.Succs[0], b) {
+			continue
+		}
+		if from, header := b.Preds[0], b.Succs[0]; header.PredIndex(from) < 0 {
+			from.Succs[from.SuccIndex(b)], header.Preds[header.PredIndex(b)] = header, from
+		}
+	}
+	w.f.RemoveUnreachable()
+	loop.MendFrequencies(w.f)
 }
 
 // rare is the chance of what should not happen.

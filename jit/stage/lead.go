@@ -16,7 +16,6 @@ import (
 
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/op"
-	"github.com/rawvm/rawvm/jit/loop"
 	"github.com/rawvm/rawvm/jit/parallel"
 	"github.com/rawvm/rawvm/target/mesh/tilert"
 )
@@ -111,7 +110,7 @@ func (p *plan) writeLead(e *entry, k *parallel.Kernel) {
 	}
 	w.resume(rejoin.Phis)
 	k.Precede(first, rejoin)
-	loop.MendFrequencies(w.f)
+	w.finish()
 }
 
 // readScore guards the score at the checkpoint. Loops share words, so each marks the word as its own.
@@ -267,12 +266,13 @@ func (w *lead) copyBlock(b *ir.Block, latches []*ir.Block) {
 		}
 		w.follow(b, to)
 	}
-	// goesTo branches on whether to go to a certain side.
-	goesTo := func(to *ir.Block, condition *ir.Value) {
-		if b.Succs[0] != to {
-			condition = w.at().Op(op.I32Eqz, condition)
+	// goesRound ends a latch by going round if two values differ.
+	goesRound := func(x, y *ir.Value) {
+		test := op.I32Eq
+		if b.Succs[0] == w.analysis.Forest.Of(b).Header {
+			test = op.I32Ne
 		}
-		w.branchLike(b, condition, follow)
+		w.branchLike(b, w.at().Op(test, x, y), follow)
 	}
 	switch f, at := w.filters[b], w.at(); {
 	case b == w.Shape.Latch:
@@ -281,11 +281,11 @@ func (w *lead) copyBlock(b *ir.Block, latches []*ir.Block) {
 	case f != nil && b == f.branch:
 		w.filter(f)
 	case f != nil:
-		goesTo(w.analysis.Forest.Of(b).Header, w.received[word{nil, f.branch}])
+		goesRound(w.received[word{nil, f.branch}], at.I32(0))
 	case w.counted[b] > 0:
 		count := &w.variables[slices.Index(latches, b)]
 		*count = at.Op(op.I32Add, *count, at.I32(1))
-		goesTo(w.analysis.Forest.Of(b).Header, at.Op(op.I32Ne, *count, at.I32(w.counted[b])))
+		goesRound(*count, at.I32(w.counted[b]))
 	default:
 		w.branchLike(b, w.nameAt(end.Args[0], b), follow)
 	}

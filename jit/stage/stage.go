@@ -59,13 +59,13 @@ func Pipeline(c *pass.Context, f *ir.Func) {
 				continue
 			}
 			seen[l.Header] = true
-			p, known := &plan{Context: c, analysis: a, loop: l, layout: &layout}, len(f.Blocks)
+			p, known := &plan{Context: c, analysis: a, loop: l, layout: &layout}, f.NumBlocks()
 			if err := p.stage(); err != nil {
 				c.Logf("%v has no stages: %v", c.Name(l), err)
 				continue
 			}
-			for _, b := range slices.Concat(p.Shape.Blocks, f.Blocks[known:]) {
-				seen[b] = true
+			for _, b := range f.Blocks {
+				seen[b] = seen[b] || p.inside(b) || int(b.ID) >= known
 			}
 			changed = true
 			break

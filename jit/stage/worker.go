@@ -12,7 +12,6 @@ import (
 
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/op"
-	"github.com/rawvm/rawvm/jit/loop"
 	"github.com/rawvm/rawvm/jit/parallel"
 	"github.com/rawvm/rawvm/target/mesh"
 	"github.com/rawvm/rawvm/target/mesh/tilert"
@@ -90,7 +89,7 @@ func (p *plan) writeWorker(e *entry) *parallel.Kernel {
 	w.block = w.refuse
 	w.intrinsic(tilert.Send, op.None, lead, w.refuse.Phis[0])
 	w.goTo(done)
-	loop.MendFrequencies(k.Func)
+	w.finish()
 	return k
 }
 

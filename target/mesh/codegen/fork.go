@@ -1,9 +1,12 @@
 package codegen
 
 import (
+	"slices"
+
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/op"
 	"github.com/rawvm/rawvm/target/mesh"
+	"github.com/rawvm/rawvm/target/mesh/tilert"
 )
 
 // fork emits what comes before the lead tile's own call of a kernel. The arguments are in their registers, with
@@ -74,5 +77,20 @@ func (e *emitter) exchange(kind mesh.Kind, tile mesh.Reg, types []op.Type, longe
 			}
 		}
 		types = types[words:]
+	}
+}
+
+func awaitsWorkers(v *ir.Value) bool {
+	return v.Kind == ir.Intrinsic && (tilert.Intrinsic(v.Index) == tilert.Join || tilert.Intrinsic(v.Index) == tilert.Recall)
+}
+
+// markForked marks a block, and those before it as far back as a fork.
+func markForked(last *ir.Block, blocks []*block) {
+	for work := []*ir.Block{last}; len(work) > 0; work = work[1:] {
+		b := work[0]
+		if !blocks[b.ID].forked && !slices.ContainsFunc(b.Values, func(v *ir.Value) bool { return v.Kind == ir.Fork }) {
+			work = append(work, b.Preds...)
+		}
+		blocks[b.ID].forked = true
 	}
 }

@@ -39,6 +39,9 @@ func (c *compiler) lower(f *ir.Func) *tileFunc {
 		blocks[b.ID] = lead.blocks[i]
 	}
 	for _, b := range f.Blocks {
+		if slices.ContainsFunc(b.Values, awaitsWorkers) {
+			markForked(b, blocks)
+		}
 		l.block = blocks[b.ID]
 		for i, succ := range b.Succs {
 			l.block.link(blocks[succ.ID], b.Odds[i])

@@ -144,6 +144,8 @@ type block struct {
 	freq         float32
 	// scheduled says that its instructions have their final order.
 	scheduled bool
+	// forked says that the workers may be busy with a kernel while it runs.
+	forked bool
 
 	index int32
 	label label

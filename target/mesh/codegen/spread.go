@@ -19,7 +19,7 @@ const (
 )
 
 func (c *compiler) mayPartition(b *block, instrs []instr) bool {
-	return c.options.Partition && c.Machine.Width*c.Machine.Height > 1 && len(instrs) >= minSpreadSize && b.freq >= minSpreadFreq
+	return c.options.Partition && !b.forked && c.Machine.Width*c.Machine.Height > 1 && len(instrs) >= minSpreadSize && b.freq >= minSpreadFreq
 }
 
 // loopLatch gives the empty block through which b branches to itself, if b is a loop without calls.
