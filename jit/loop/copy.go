@@ -62,6 +62,12 @@ func (a *Analysis) Copyable(l *ir.Loop) bool {
 // Trips is how many trips the profile expects for each entry to the loop.
 func (s *Shape) Trips() float32 { return s.Loop.Header.Freq / max(s.Preheader.Freq, 1e-12) }
 
+// SetTrips sets the odds of a latch that has an exit.
+func (s *Shape) SetTrips(trips float32) {
+	out := s.Latch.SuccIndex(s.Exit)
+	s.Latch.Odds[out], s.Latch.Odds[1-out] = 1/trips, 1-1/trips
+}
+
 // Copier starts a copy that is about to run the loop's first trip.
 func (a *Analysis) Copier(l *ir.Loop) *Copier {
 	c := &Copier{
@@ -339,7 +345,11 @@ func (c *Copier) Commit(trips float32) {
 	if c.GoesOn(c.Loop) {
 		preheader, values := c.join(header)
 		c.jump(preheader, values).attach(header)
-		scale := preheader.Freq * max(trips, 1.5) / max(header.Freq, 1e-12)
+		trips = max(trips, 1.5)
+		if len(c.SideExits) == 0 && c.Exit != nil {
+			c.SetTrips(trips)
+		}
+		scale := preheader.Freq * trips / max(header.Freq, 1e-12)
 		for _, b := range c.Blocks {
 			b.Freq *= scale
 		}

@@ -112,9 +112,7 @@ func (j *jam) apply(lanes int) {
 			}
 		}
 	}
-	leaving := j.Latch.SuccIndex(j.Exit)
-	j.Latch.Odds[leaving] = min(j.Latch.Odds[leaving]*float32(lanes), 1)
-	j.Latch.Odds[1-leaving] = 1 - j.Latch.Odds[leaving]
+	j.SetTrips(max(float32(j.expectedTrips())/float32(lanes), 1))
 }
 
 // dropCheckpoints deletes the checkpoints that a store of the same trip may precede. The others resume the first

@@ -1,0 +1,15 @@
+package reuse
+
+import (
+	"testing"
+
+	"github.com/rawvm/rawvm/internal/ir"
+	"github.com/rawvm/rawvm/internal/irtest"
+	"github.com/rawvm/rawvm/jit/pass/passtest"
+)
+
+func TestGolden(t *testing.T) {
+	irtest.Golden(t, map[string]func(*ir.Func){
+		"reuse": passtest.OnTile(Loads), "cover": passtest.OnTile(Covered),
+	})
+}
