@@ -84,7 +84,7 @@ func (v *Value) Text() string {
 		fmt.Fprintf(&w, " %s=%d", row.index, v.Index)
 	}
 	if row.imm != "" && (v.Imm != 0 || !v.Kind.hasOp() && v.Kind != Branch) {
-		fmt.Fprintf(&w, " %s=%d", row.imm, v.Imm)
+		fmt.Fprintf(&w, " %s=%d", row.imm, int64(v.Imm))
 	}
 	if v.Kind == Request {
 		r := v.Call.Request

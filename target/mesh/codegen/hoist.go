@@ -50,7 +50,9 @@ func (c *compiler) hoistsBetter(instrs []instr, pipelined int32) bool {
 	}
 	_, table := c.timetable(instrs)
 	const branch = 1
-	return table.End.Tiles[0]+branch < pipelined
+	// The trace's opening lookups will move into the trip before, and its first loads need not wait for them.
+	advanced := int32(2*c.Machine.LoadLatency + 2*c.Machine.ALULatency)
+	return table.End.Tiles[0]+branch-advanced < pipelined
 }
 
 // awaitChecks orders what depends on a load after its check, except for the few instructions that can be redone.
