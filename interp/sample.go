@@ -114,7 +114,7 @@ func (t *Thread) openWindow(instructions int) {
 
 // watchAccess records a load or store of the top frame that is about to succeed.
 func (t *Thread) watchAccess(in *bytecode.Instr, address uint64) {
-	f := t.running()
-	site := ir.Site{Func: t.top().fn, PC: f.pc(t.top().at)}
-	t.watch.Record(&f.profile, site, address, uint64(in.Op.Info().Width), in.Kind == bytecode.Store)
+	t.watch.Record(&t.running().profile, t.site(), address, uint64(in.Op.Info().Width), in.Kind == bytecode.Store)
 }
+
+func (t *Thread) site() ir.Site { return ir.Site{Func: t.top().fn, PC: t.running().pc(t.top().at)} }

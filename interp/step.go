@@ -22,7 +22,12 @@ func (t *Thread) instr() *bytecode.Instr {
 	return &f.code.Code[f.pc(t.top().at)]
 }
 
-func (t *Thread) jump(pc uint32) { t.top().at = &t.running().cells[pc] }
+func (t *Thread) jump(pc uint32) {
+	if pc <= t.running().pc(t.top().at) {
+		t.wentBack = t.executed
+	}
+	t.top().at = &t.running().cells[pc]
+}
 
 func (t *Thread) advance() { t.top().at = t.top().at.next() }
 
@@ -80,6 +85,9 @@ func jumps(in *bytecode.Instr, slots []uint64) bool {
 }
 
 func (t *Thread) passHeader() {
+	if t.executed < t.watchUntil && t.watch != nil {
+		t.watch.Arrive(t.site(), t.wentBack == t.executed)
+	}
 	t.running().profile.Trips[t.instr().C]++
 	t.executed++
 	t.advance()

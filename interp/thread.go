@@ -90,6 +90,8 @@ type Thread struct {
 	// watch records accesses until watchUntil instructions have been executed.
 	watch      *profiler.Watch
 	watchUntil uint64
+	// wentBack is the count of instructions at the last step that jumped backwards.
+	wentBack uint64
 }
 
 // activation is the frames from floor up, and the kind of event at which they are suspended.

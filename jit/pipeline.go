@@ -17,6 +17,7 @@ import (
 	"github.com/rawvm/rawvm/jit/reuse"
 	"github.com/rawvm/rawvm/jit/speculate"
 	"github.com/rawvm/rawvm/jit/stage"
+	"github.com/rawvm/rawvm/jit/tls"
 	"github.com/rawvm/rawvm/jit/unroll"
 	"github.com/rawvm/rawvm/target"
 )
@@ -74,6 +75,8 @@ var pipeline = slices.Concat(scalar, []step{
 	{name: "parallel", loops: true, run: parallel.Spread, enabled: func(s *Settings) bool { return s.ParallelLoops && s.DirectBuffers }},
 	{name: "tidy"},
 	{name: "stages", loops: true, run: stage.Pipeline, enabled: func(s *Settings) bool { return s.ParallelLoops && s.Stages && s.DirectBuffers }},
+	{name: "tidy"},
+	{name: "tls", loops: true, run: tls.Spread, enabled: func(s *Settings) bool { return s.ParallelLoops && s.SpeculateLoops }},
 	{name: "tidy"},
 	{name: "buffers", loops: true, run: buffer.Stream, enabled: func(s *Settings) bool { return s.DirectBuffers }},
 	{name: "tidy"},
@@ -149,7 +152,7 @@ func (c *Compiler) runPipeline(r *Region) (target.Code, error) {
 	code, err := c.runWith(&settings, r)
 	if errors.Is(err, target.ErrTooAmbitious) {
 		r.log = append(r.log, "starts again on one tile and without direct buffers: "+err.Error())
-		settings.Partition, settings.DirectBuffers = false, false
+		settings.Partition, settings.DirectBuffers, settings.SpeculateLoops = false, false, false
 		return c.runWith(&settings, r)
 	}
 	return code, err

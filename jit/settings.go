@@ -50,6 +50,7 @@ type Settings struct {
 	Superblocks    bool `toml:"superblocks" json:"superblocks" comment:"copy small blocks into the likely paths that meet at them, on the mesh"`
 	GlobalSchedule bool `toml:"global-schedule" json:"global-schedule" comment:"fill stalls with work from the blocks that follow, on the mesh"`
 	HoistLoads     bool `toml:"hoist-loads" json:"hoist-loads" comment:"start loads and their uses early, and check them where they were, on the mesh"`
+	SpeculateLoops bool `toml:"speculate-loops" json:"speculate-loops" comment:"spread loops whose trips only a check after the fact shows to be independent"`
 }
 
 // DefaultSettings switches every optimisation on. Compiling an instruction costs about as much as interpreting
@@ -59,7 +60,7 @@ func DefaultSettings() Settings {
 		CallThreshold: 200, LoopThreshold: 200, FailureLimit: 50, DeoptLimit: 6, MaxRegion: 1 << 18, InlineSize: 120,
 		Speculate: true, Values: true, Thread: true, Inline: true, Devirtualize: true,
 		HoistChecks: true, Promote: true, SpeculateData: true,
-		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true, ParallelLoops: true, Stages: true,
+		Fold: true, GVN: true, LICM: true, Schedule: true, Partition: true, ParallelLoops: true, SpeculateLoops: true, Stages: true,
 		IfConvert: true, Hyperblocks: true, Superblocks: true, GlobalSchedule: true, HoistLoads: true,
 		DirectBuffers: true, Pin: true, Prefetch: true, MergeChecks: true, BulkDMA: true,
 		Nests: true, Vectorize: true, Unroll: true, Peel: true, Reuse: true, Induction: true, Modulo: true,

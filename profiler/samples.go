@@ -69,6 +69,15 @@ const (
 type Watch struct {
 	window uint32
 	recent [granules]granule
+	// now counts arrivals at the headers of loops, and loops has those of this window.
+	now   uint32
+	loops []visit
+}
+
+// visit says when a loop was last entered, and when its latest trip began.
+type visit struct {
+	header         ir.Site
+	entered, began uint32
 }
 
 type granule struct {
@@ -81,10 +90,23 @@ type granule struct {
 type touch struct {
 	by    *Access
 	bytes uint8
+	when  uint32
 }
 
 // Open starts a window.
-func (w *Watch) Open() { w.window++ }
+func (w *Watch) Open() { w.window, w.loops = w.window+1, w.loops[:0] }
+
+// Arrive notes the start of a loop's trip, which is its first unless it came round again.
+func (w *Watch) Arrive(header ir.Site, again bool) {
+	i := slices.IndexFunc(w.loops, func(l visit) bool { return l.header == header })
+	if i < 0 {
+		i, w.loops = len(w.loops), append(w.loops, visit{header: header})
+	}
+	w.now++
+	if w.loops[i].began = w.now; !again {
+		w.loops[i].entered = w.now
+	}
+}
 
 // Record notes an execution of an access of a function.
 func (w *Watch) Record(f *Func, site ir.Site, address, width uint64, stores bool) {
@@ -126,11 +148,22 @@ func (w *Watch) touch(a *Access, number uint64, bytes uint8, stores bool) {
 	if stores {
 		a.meet(g.load, bytes)
 		own = &g.store
+	} else if g.store.bytes&bytes != 0 {
+		w.carry(a, g.store.when)
 	}
 	if own.by != a {
 		*own = touch{by: a}
 	}
-	own.bytes |= bytes
+	own.bytes, own.when = own.bytes|bytes, w.now
+}
+
+// carry notes the loops that have gone round since a store whose bytes a load takes.
+func (w *Watch) carry(load *Access, stored uint32) {
+	for _, l := range w.loops {
+		if l.entered <= stored && stored < l.began && len(load.seen.Carried) < maxMet && !slices.Contains(load.seen.Carried, l.header) {
+			load.seen.Carried = append(load.seen.Carried, l.header)
+		}
+	}
 }
 
 func (a *Access) meet(earlier touch, bytes uint8) {

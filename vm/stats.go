@@ -117,7 +117,7 @@ func (in *Instance) count() *Stats {
 	}
 	machine := in.mesh.Stats()
 	s.Config.Sim, s.Config.Machine = config.Sim, config.Machine
-	s.JIT.PartitionedRegions = machine.PartitionedRegions
+	s.JIT.PartitionedRegions, s.JIT.Rollbacks = machine.PartitionedRegions, machine.Rollbacks
 	s.Cycles = new(in.cycles())
 	s.Cache = &CacheStats{machine.CacheAccesses, machine.CacheMisses, machine.BytesRead, machine.BytesWritten}
 	s.Tiles, s.Links, s.DRAMPorts = machine.Tiles, machine.Links, machine.Ports

@@ -24,6 +24,8 @@ type Addresses struct {
 	// store. Crowded says that there were more.
 	Met     []Site
 	Crowded bool
+	// Carried lists the first few loops, by their headers, in which it read what an earlier trip had written.
+	Carried []Site
 }
 
 // SeenApart reports whether two accesses were both watched, and never touched the same bytes.

@@ -80,6 +80,9 @@ type Func struct {
 	Params, Results []op.Type
 	// Blocks starts with the entry, which has no predecessors.
 	Blocks []*Block
+	// Speculative marks a kernel whose writes are held back, and discarded if it traps or leaves. Its first result
+	// is replaced by the verdict on that.
+	Speculative bool
 
 	values, blocks int32
 	valueSlab      Slab[Value]
@@ -119,6 +122,7 @@ type Value struct {
 	Kind         Kind
 	Type         op.Type
 	Op           op.Op
+	Exact        bool // for a Load of a speculative kernel: just the bytes that it takes from earlier trips count as read
 	Index        uint32
 	Imm, ImmHigh uint64
 	Args         []*Value
@@ -212,6 +216,9 @@ const (
 	StagesFit      // the arrays of a pipeline's last stage were taken to fit in its tile
 	StagesPay      // a pipeline was taken to run most of the trips of its loop
 	InRange        // a check on an induction variable was taken to pass on every trip
+
+	TripsApart      // speculating on the trips of the loop was taken to pay
+	OuterTripsApart // likewise for the loop around this one
 )
 
 var reasonNames = [...]string{
@@ -229,6 +236,9 @@ var reasonNames = [...]string{
 	StagesFit:      "stages-fit",
 	StagesPay:      "stages-pay",
 	InRange:        "in-range",
+
+	TripsApart:      "trips-apart",
+	OuterTripsApart: "outer-trips-apart",
 }
 
 // IsAssumption reports whether the first failure refutes a guard.

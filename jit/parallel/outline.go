@@ -212,7 +212,7 @@ func (k *Kernel) Fork(at ir.Cursor, tiles *ir.Value, most int) []*ir.Value {
 	}
 	fork := at.Add(ir.Fork, op.None, args...)
 	fork.Imm, fork.Call = uint64(most), &ir.CallInfo{Results: k.Func.Results, Kernel: k.Func}
-	results := make([]*ir.Value, len(k.Outputs))
+	results := make([]*ir.Value, len(k.Func.Results))
 	for i, t := range k.Func.Results {
 		results[i] = at.Add(ir.Result, t, fork)
 		results[i].Imm = uint64(i)

@@ -36,7 +36,9 @@ type compiler struct {
 	inverted map[vreg]bool
 	// borrows says that the region has direct buffers.
 	borrows bool
-	err     error
+	// speculative is that of the function.
+	speculative bool
+	err         error
 
 	// For scheduling: each virtual register's readers, and its node in the stretch at hand.
 	uses, nodeOf []int32
@@ -58,7 +60,7 @@ func Compile(f *ir.Func, t *Target, options target.Options) (*Region, error) {
 		return nil, fmt.Errorf("it has %d parameters, and the mesh can pass %d", len(f.Params), tilert.MaxPassed)
 	}
 	c := &compiler{
-		Target: t, options: options, registers: allocatable(&t.Runtime.Registers), regs: newVRegs(),
+		Target: t, options: options, registers: allocatable(&t.Runtime.Registers), regs: newVRegs(), speculative: f.Speculative,
 		inverted: map[vreg]bool{}, afterLoop: map[*block][]instr{},
 		region: &Region{Params: f.Params, Results: f.Results, Entry: t.TileBase, SwitchBase: t.SwitchBase, Exits: map[int32]*Exit{}},
 	}
@@ -156,7 +158,7 @@ func describeRegisters(f *regalloc.Func, in *instr, omitted func(vreg) bool) {
 	for i, v := range in.src {
 		switch {
 		case v < firstVReg || omitted(v):
-		case in.form == cachedLoad && (i == 1 || i == 0 && in.cached.check == byAlignment):
+		case in.form == cachedLoad && (i == 1 || i == 0 && (in.cached.check == byAlignment || in.cached.marks)):
 			f.Extend(v.LateUse()) // the load comes before its check and its slow path
 		default:
 			f.Extend(v.Use())

@@ -157,6 +157,9 @@ func withRegisters(in *instr, locs []regalloc.Loc, known map[vreg]mesh.Reg) (out
 
 func (e *emitter) instr(in *instr, locs []regalloc.Loc, b, next *block) {
 	m, fourth, locs := withRegisters(in, locs, nil)
+	if e.speculative && e.givesUp(in, m) {
+		return
+	}
 	switch in.form {
 	case plain, earlyLoad:
 		if e.inverted[in.dst] {
@@ -239,6 +242,8 @@ func (e *emitter) call(v *ir.Value, m mesh.Instr) {
 	m.Kind, m.Dst = mesh.Call, e.rt.RA
 	if v.Kind == ir.Fork {
 		e.fork(v, m)
+		e.callKernel(v, m)
+		return
 	}
 	if m.A != mesh.NoReg {
 		m.Kind = mesh.CallReg

@@ -24,7 +24,7 @@ func (e *emitter) fork(v *ir.Value, call mesh.Instr) {
 	e.bind(worker)
 	e.constant(lead, 0)
 	e.exchange(mesh.Receive, lead, params, e.Machine.MessageWords)
-	e.put(call)
+	e.callKernel(v, call)
 	e.constant(lead, 0)
 	results := v.Call.Results
 	if len(results) == 0 {

@@ -100,7 +100,7 @@ func (l *lowerer) joinGroup(open []*group, v *ir.Value) bool {
 		if other, _ := g.lowest.Args[0].SplitAddend(); other != base {
 			continue
 		}
-		if larger, ok := g.with(v); ok {
+		if larger, ok := g.with(v); ok && (!l.speculative || larger.grain() > 0) {
 			*g = larger
 			l.groups[g.members[0]], l.groups[v] = g, g
 			return true

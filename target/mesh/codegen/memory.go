@@ -2,6 +2,7 @@ package codegen
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/op"
@@ -57,7 +58,7 @@ type translation struct {
 type cached struct {
 	check              check
 	addend, tileOffset int32
-	mayHit             bool
+	mayHit, exact      bool
 }
 
 // cycles is for how long a hit holds the tile, besides the load or store itself.
@@ -139,8 +140,9 @@ func (l *lowerer) entry(at address, writes bool) (entry, full vreg) {
 	return l.temporary(tileLoad(op.I64Load, l.table(writes)), lookup, set), full
 }
 
-// translateSpan looks up some bytes that several accesses share, or that are often misaligned.
-func (l *lowerer) translateSpan(at address, bytes int32, writes bool) translation {
+// translateSpan looks up some bytes that several accesses share, or that are often misaligned. In a speculative
+// kernel they also miss unless they start at a multiple of grain.
+func (l *lowerer) translateSpan(at address, bytes, grain int32, writes bool) translation {
 	t := translation{check: byPredicate, missed: l.regs.predicate(), mayHit: true}
 	if entry, full := l.entry(at, writes); full == none {
 		t.pointer = l.plus(op.I64Add, entry, at.offset)
@@ -152,15 +154,22 @@ func (l *lowerer) translateSpan(at address, bytes int32, writes bool) translatio
 		return t
 	}
 	within := l.temporary(withImm(op.I64And, l.Runtime.OffsetMask()), pure, t.pointer)
-	l.emit(instr{Instr: withImm(op.I64GtU, tilert.LineBytes-bytes), dst: t.missed, src: sources{within}})
+	last := tilert.LineBytes - bytes
+	if l.speculative && max(at.aligns, 1) < grain {
+		within, last = l.temporary(withImm(op.I64Rotr, int32(bits.TrailingZeros32(uint32(grain)))), pure, within), last/grain
+	}
+	l.emit(instr{Instr: withImm(op.I64GtU, last), dst: t.missed, src: sources{within}})
 	return t
 }
 
 func (l *lowerer) translate(o op.Op, at address) translation {
 	width, writes := int32(o.Info().Width), o.Has(op.Stores)
 	withinLine := width <= max(at.aligns, 1) || at.base == none && at.offset%tilert.LineBytes+width <= tilert.LineBytes
+	if l.speculative && at.base == none {
+		withinLine = at.offset%width == 0
+	}
 	if !withinLine && (o.Has(op.Vectors) || at.base == none) {
-		return l.translateSpan(at, width, writes)
+		return l.translateSpan(at, width, min(width, granule), writes)
 	}
 	entry, full := l.entry(at, writes)
 	switch {
@@ -179,7 +188,7 @@ func (l *lowerer) translate(o op.Op, at address) translation {
 func (l *lowerer) access(o op.Op, value vreg, at address, t translation) {
 	in := instr{
 		Instr: tileLoad(o, at.offset), form: cachedLoad, effect: reads, dst: value, src: sources{t.pointer, at.base, none, t.missed},
-		cached: cached{t.check, at.addend, t.offset, t.mayHit},
+		cached: cached{t.check, at.addend, t.offset, t.mayHit, l.value.Exact},
 	}
 	if o.Has(op.Stores) {
 		in.Kind, in.form, in.effect, in.dst, in.src[2] = mesh.Store, cachedStore, ordered, none, value
@@ -207,7 +216,7 @@ func (l *lowerer) linearMemory(v *ir.Value) {
 		l.throughWindow(v)
 	case g != nil:
 		if g.found.pointer == none {
-			g.found = l.translateSpan(l.splitAddress(g.lowest), g.bytes, g.writes)
+			g.found = l.translateSpan(l.splitAddress(g.lowest), g.bytes, g.grain(), g.writes)
 		}
 		t := g.found
 		t.offset = int32(displacement(v) - displacement(g.lowest))

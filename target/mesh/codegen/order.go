@@ -287,9 +287,9 @@ func (c *compiler) timing(in *instr) schedule.Node {
 	case in.form == cachedLoad && in.cached.check == byRange:
 		node.Issue = node.Latency + 1 // the check waits for the load
 	case in.form == cachedLoad || in.form == cachedStore:
-		node.Issue += in.cached.cycles(in.Kind)
+		node.Issue += in.cached.cycles(in.Kind) + c.markCycles(in)
 	case in.form == checkLoad:
-		node.Issue, node.Latency = in.cached.cycles(in.Kind), 0
+		node.Issue, node.Latency = in.cached.cycles(in.Kind)+c.markCycles(in), 0
 	}
 	node.Latency = max(node.Latency, node.Issue)
 	return node

@@ -26,6 +26,7 @@ const lead = 0
 const (
 	accessProbe = iota
 	missProbe
+	rollbackProbe
 	firstCallProbe
 )
 
@@ -47,7 +48,9 @@ type Stats struct {
 	// Crossings counts each way.
 	Crossings                                           uint64
 	CacheAccesses, CacheMisses, BytesRead, BytesWritten uint64
-	PartitionedRegions                                  int
+	// Rollbacks counts the rounds of speculation that discarded a chunk.
+	Rollbacks          uint64
+	PartitionedRegions int
 }
 
 // Engine runs one instance's compiled code on a mesh of its own.
@@ -103,6 +106,8 @@ func New(instance *state.Instance, o Options) (*Engine, error) {
 		return nil, err
 	}
 	e.machine.Probe(rt.Filled, missProbe)
+	e.machine.Probe(rt.ChunkFilled, missProbe)
+	e.machine.Probe(rt.RolledBack, rollbackProbe)
 	if o.CountCalls {
 		for fn := range instance.Module.Funcs {
 			e.machine.Probe(e.target.Stubs+int32(fn), firstCallProbe+fn)
@@ -219,6 +224,7 @@ func (e *Engine) Stats() Stats {
 	s := e.stats
 	s.Counters = e.machine.Counters()
 	s.CacheAccesses, s.CacheMisses = e.machine.Probed(accessProbe), e.machine.Probed(missProbe)
+	s.Rollbacks = e.machine.Probed(rollbackProbe)
 	s.BytesRead, s.BytesWritten = s.DMABytesRead, s.DMABytesWritten
 	return s
 }

@@ -55,6 +55,7 @@ const (
 	savedAddress
 	savedWidth
 	savedSecond
+	chunkState
 	wordsEnd
 
 	// Value holds what a store on the slow path writes.
@@ -69,7 +70,10 @@ const (
 	// Pending holds up to MaxPending parts of direct buffers: a 32-bit tile address and length, and a DRAM address.
 	Pending    = Globals + 8*MaxPinnedGlobals
 	MaxPending = 16
-	fixedEnd   = Pending + 16*MaxPending
+	// Ledgers is where compiled code keeps how speculation has gone, in NumLedgers records.
+	Ledgers                 = Pending + 16*MaxPending
+	NumLedgers, LedgerBytes = 16, 16
+	fixedEnd                = Ledgers + NumLedgers*LedgerBytes
 )
 
 // Segment is a part of DRAM's address space.
@@ -118,6 +122,7 @@ type Layout struct {
 	StageStart int32
 	// MaxPinned is the size of the largest pinned window.
 	MaxPinned int32
+	Chunk     ChunkLayout
 
 	setBits                            int
 	bounce, bounceBytes, spare, frames int32
@@ -143,6 +148,7 @@ func NewLayout(m *mesh.Machine) Layout {
 	count := (l.DataEnd - l.spare) / (4 + frameBytes + LineBytes)
 	l.frames, l.DataStart = l.spare+4*count, l.DataEnd-count*LineBytes
 	l.StageStart = l.DataStart + max(count/2, AgedFrames+8)*LineBytes
+	l.Chunk = newChunkLayout(m, l.DataStart, l.DataEnd)
 	// An access to the window is checked by whether it falls within tile memory, so the two must end together.
 	if int(l.DataEnd) == m.DataMemory {
 		l.MaxPinned = min(count/12*LineBytes, l.dmaBytes&^(LineBytes-1))
@@ -171,8 +177,9 @@ func (l *Layout) OffsetMask() int32 { return -l.span() | (LineBytes - 1) }
 // would misalign an access of the given width, which might then straddle two lines.
 func (l *Layout) MissMask(width int) int32 { return -l.span() | int32(width-1) }
 
-func (l *Layout) symbols() map[string]int64 {
+func (l *Layout) symbols(m *mesh.Machine) map[string]int64 {
 	symbols := map[string]int64{}
+	l.Chunk.addSymbols(symbols, m)
 	for name, value := range map[string]int32{
 		"LINE": LineBytes, "LINE_BITS": LineBits, "SET_BITS": int32(l.setBits),
 		"SPAN": l.span(), "SEGMENT_BITS": mesh.SegmentBits, "AGED_BYTES": 4 * AgedFrames, "LIST_END": ListEnd,

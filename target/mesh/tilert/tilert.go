@@ -21,6 +21,10 @@ var (
 	coherenceSource string
 	//go:embed stage.tile
 	stageSource string
+	//go:embed chunk.tile
+	chunkSource string
+	//go:embed commit.tile
+	commitSource string
 	//go:embed bulk.tile
 	bulkSource string
 )
@@ -37,6 +41,10 @@ type Runtime struct {
 	Borrow, Settle, Pin, Prefetch                             int32
 	OpenCache, Recall                                         int32
 	MemoryCopy, MemoryFill                                    int32
+	BeginChunk, EndChunk, ChunkLoadMiss, ChunkStoreMiss       int32
+	ChunkStopped, ChunkTooLong                                int32
+	// ChunkFilled is like Filled, and RolledBack runs once for each round of speculation that discards a chunk.
+	ChunkFilled, RolledBack int32
 	// Filled is an instruction that runs once for each line that a miss fetches.
 	Filled int32
 	// Bulk is where the routines that are called like functions start. They end the runtime.
@@ -61,7 +69,7 @@ func For(m mesh.Machine) (*Runtime, error) {
 	for i, reg := range r.T {
 		fmt.Fprintf(&source, ".reg t%d %s\n", i, reg)
 	}
-	assembly, err := mesh.Assemble(source.String()+controlSource+cacheSource+coherenceSource+stageSource+bulkSource, mesh.AsmOptions{Symbols: r.symbols()})
+	assembly, err := mesh.Assemble(source.String()+controlSource+cacheSource+coherenceSource+stageSource+chunkSource+bulkSource+commitSource, mesh.AsmOptions{Symbols: r.symbols(&m)})
 	if err != nil {
 		return nil, fmt.Errorf("assembling the tile runtime: %w", err)
 	}
@@ -72,6 +80,9 @@ func For(m mesh.Machine) (*Runtime, error) {
 		"exit_leave": &r.ExitLeave, "exit_abandon": &r.ExitAbandon,
 		"load_miss": &r.LoadMiss, "store_miss": &r.StoreMiss, "slide_stack": &r.SlideStack, "push_far": &r.PushFar,
 		"borrow": &r.Borrow, "settle": &r.Settle, "pin": &r.Pin, "open_cache": &r.OpenCache, "recall": &r.Recall, "prefetch": &r.Prefetch,
+		"begin_chunk": &r.BeginChunk, "end_chunk": &r.EndChunk, "chunk_filled": &r.ChunkFilled, "rolled_back": &r.RolledBack,
+		"chunk_load_miss": &r.ChunkLoadMiss, "chunk_store_miss": &r.ChunkStoreMiss,
+		"chunk_stopped": &r.ChunkStopped, "chunk_too_long": &r.ChunkTooLong,
 		"memory_copy": &r.MemoryCopy, "memory_fill": &r.MemoryFill, "in_bounds": &r.Filled, "bulk": &r.Bulk,
 	} {
 		*entry = assembly.Labels[name]

@@ -1,0 +1,151 @@
+package tls
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rawvm/rawvm/internal/ir"
+	"github.com/rawvm/rawvm/internal/op"
+	"github.com/rawvm/rawvm/jit/parallel"
+	"github.com/rawvm/rawvm/target/mesh/tilert"
+)
+
+// A role is how a tile finds a phi's value at the start of its chunk.
+type role uint8
+
+const (
+	// An induction variable is worked out from the number of the trip.
+	induction role = iota
+	// A reduction starts afresh, and the lead tile folds the chunks' results.
+	reduction
+	// A repeated value is what the trip before computed from induction variables and memory, such as the end of
+	// one row that starts the next. The tile computes it again, and its loads are checked like any others.
+	repeated
+)
+
+// maxRepeated is how deep the computation of a repeated value may be.
+const maxRepeated = 6
+
+type carried struct {
+	phi *ir.Value
+	role
+	parallel.Reduction
+}
+
+func (s *speculator) classifyPhis() error {
+	s.users, s.partial = parallel.Users(s.shape), map[*ir.Value]bool{}
+	var stepping []*ir.Value
+	results := 1
+	for _, phi := range s.loop.Header.Phis {
+		c := carried{phi: phi}
+		if s.isInduction(phi) {
+			stepping = append(stepping, phi)
+		} else if err := s.classify(&c); err != nil {
+			return err
+		} else {
+			results++
+		}
+		s.carried = append(s.carried, c)
+	}
+	if results > tilert.MaxChunkResults {
+		return errors.New("it carries more values than a chunk can return")
+	}
+	s.moving = s.dependents(stepping)
+	return nil
+}
+
+func (s *speculator) classify(c *carried) error {
+	next := s.shape.Next(c.phi)
+	r, partial, isReduction := parallel.FindReduction(s.shape, s.users, c.phi)
+	switch {
+	case c.phi.Type == op.V128:
+		return fmt.Errorf("it carries a vector at %v", next.Pos)
+	case s.isRepeatable(next, maxRepeated):
+		c.role = repeated
+	case isReduction:
+		c.role, c.Reduction = reduction, r
+		for v := range partial {
+			if s.partial[v] {
+				return fmt.Errorf("two results are folded together at %v", next.Pos)
+			}
+			s.partial[v] = true
+		}
+	default:
+		return fmt.Errorf("each trip needs the %v that the one before computes at %v", c.phi.Type, next.Pos)
+	}
+	return nil
+}
+
+func (s *speculator) isInduction(phi *ir.Value) bool {
+	if next := s.shape.Next(phi); phi.Type == op.I64 {
+		return next.Is(op.I64Add) && next.Args[0] == phi && !s.analysis.Inside(s.loop, next.Args[1])
+	}
+	_, steps := s.analysis.Step(phi)
+	return steps
+}
+
+func (s *speculator) isRepeatable(v *ir.Value, depth int) bool {
+	switch {
+	case !s.analysis.Inside(s.loop, v):
+		return true
+	case v.Kind == ir.Phi:
+		return v.Block == s.loop.Header && s.isInduction(v)
+	default:
+		return depth > 0 && (v.IsPure() && !isAmbient(v) || v.Kind == ir.Load) &&
+			!slices.ContainsFunc(v.Args, func(arg *ir.Value) bool { return !s.isRepeatable(arg, depth-1) })
+	}
+}
+
+// step is what an induction variable gains on each trip, written for the lead tile.
+func (s *speculator) step(at ir.Cursor, phi *ir.Value) *ir.Value {
+	if phi.Type == op.I64 {
+		by := s.shape.Next(phi).Args[1]
+		if by.Kind == ir.Const {
+			return at.Const(op.I64, by.Imm)
+		}
+		return by
+	}
+	form, _ := s.analysis.Step(phi)
+	return s.analysis.Writer().Write(at, form)
+}
+
+// steps gives the kernel's name for each induction variable's step.
+func (s *speculator) steps(k *parallel.Kernel) map[*ir.Value]*ir.Value {
+	steps := map[*ir.Value]*ir.Value{}
+	for _, c := range s.carried {
+		switch {
+		case c.role != induction:
+		case c.phi.Type == op.I64:
+			steps[c.phi] = k.Use(s.shape.Next(c.phi).Args[1])
+		default:
+			form, _ := s.analysis.Step(c.phi)
+			steps[c.phi] = k.UseForm(form)
+		}
+	}
+	return steps
+}
+
+// advance writes an induction variable's value so many trips on.
+func advance(at ir.Cursor, from, step, trips *ir.Value) *ir.Value {
+	if from.Type == op.I64 {
+		return at.Op(op.I64Add, from, at.Op(op.I64Mul, step, at.Op(op.I64ExtendI32U, trips)))
+	}
+	return at.Op(op.I32Add, from, at.Op(op.I32Mul, trips, step))
+}
+
+// repeat computes a value of the kernel's loop before it, given the header's phis.
+func repeat(k *parallel.Kernel, v *ir.Value, known map[*ir.Value]*ir.Value) *ir.Value {
+	if v.Block == k.Func.Entry() {
+		return v
+	}
+	if known[v] == nil {
+		again := k.Func.Clone(v)
+		for i, arg := range v.Args {
+			again.Args[i] = repeat(k, arg, known)
+		}
+		k.Func.Entry().InsertBeforeEnd(again)
+		known[v] = again
+	}
+	return known[v]
+}

@@ -1,0 +1,83 @@
+package tls
+
+// Guesses about what the trips share. The profile sees across the trips of short loops only, since it watches a
+// few hundred instructions at a time. For the others there is the shape of their addresses, and the first round.
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rawvm/rawvm/internal/ir"
+	"github.com/rawvm/rawvm/jit/alias"
+	"github.com/rawvm/rawvm/jit/loop"
+)
+
+const (
+	// maxAccesses bounds the work of comparing them all.
+	maxAccesses = 400
+	// Accesses that were seen within nearBytes of each other are taken to be in one array.
+	nearBytes = 8
+	// A store that runs on fewer than this share of the trips only causes a rollback now and then.
+	rarely = 0.01
+)
+
+// checkDependences says why trips would often need what earlier ones wrote, if they would.
+func (s *speculator) checkDependences() error {
+	if len(s.accesses) > maxAccesses {
+		return fmt.Errorf("it has %d accesses", len(s.accesses))
+	}
+	resumes := s.analysis.Forest.Checkpoint(s.loop).Snapshot.Innermost()
+	scratch, output := false, len(s.partial) > 0
+	for _, v := range s.accesses {
+		switch {
+		case v.Kind == ir.Load:
+			if v.Seen != nil && slices.Contains(v.Seen.Carried, ir.Site{Func: resumes.Func, PC: resumes.PC}) {
+				return fmt.Errorf("the load at %v was seen to take what an earlier trip wrote", v.Pos)
+			}
+		case s.moves(v):
+			output = true
+		case s.perTrip(v.Block) >= rarely:
+			scratch = true
+			first := s.accesses[slices.IndexFunc(s.accesses, func(other *ir.Value) bool { return !s.moves(other) && s.mayMeet(v, other) })]
+			if first.Kind == ir.Load {
+				return fmt.Errorf("every trip reads at %v what it then writes at %v", first.Pos, v.Pos)
+			}
+		}
+	}
+	if scratch && !output {
+		return errors.New("every trip writes the same bytes")
+	}
+	return nil
+}
+
+// moves reports whether an access's address depends on the trip.
+func (s *speculator) moves(access *ir.Value) bool { return s.moving[access.Args[0]] }
+
+// array is the part of an address that stays the same throughout the loop.
+func (s *speculator) array(access *ir.Value) (base loop.Linear) {
+	for _, t := range s.analysis.Address(access).Terms {
+		if t.Value != nil && !s.analysis.Inside(s.loop, t.Value) {
+			base.Terms = append(base.Terms, t)
+		}
+	}
+	return base
+}
+
+// mayMeet reports whether two accesses look as if they were in one array.
+func (s *speculator) mayMeet(a, b *ir.Value) bool {
+	if x, y := a.Seen, b.Seen; x != nil && y != nil {
+		return x.Low < y.High+nearBytes && y.Low < x.High+nearBytes
+	}
+	return s.array(a).SameTerms(s.array(b))
+}
+
+// needsExactMarks reports whether a load could raise false conflicts if all the words that it touched counted as
+// read: because it reads scratch, or part of a word that another trip may write.
+func (s *speculator) needsExactMarks(load *ir.Value) bool {
+	narrow := alias.Width(load) < nearBytes
+	return slices.ContainsFunc(s.accesses, func(v *ir.Value) bool {
+		return v.Kind == ir.Store && (narrow || !s.moves(v)) &&
+			(s.mayMeet(v, load) || len(s.array(v).Terms) > 0 && s.array(v).SameTerms(s.array(load)))
+	})
+}
