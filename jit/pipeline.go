@@ -72,6 +72,8 @@ var pipeline = slices.Concat(scalar, []step{
 
 	// Direct buffers.
 	{name: "tidy"},
+	{name: "tls-nests", loops: true, run: tls.SpreadNests, enabled: func(s *Settings) bool { return s.ParallelLoops && s.SpeculateLoops }},
+	{name: "tidy"},
 	{name: "parallel", loops: true, run: parallel.Spread, enabled: func(s *Settings) bool { return s.ParallelLoops && s.DirectBuffers }},
 	{name: "tidy"},
 	{name: "stages", loops: true, run: stage.Pipeline, enabled: func(s *Settings) bool { return s.ParallelLoops && s.Stages && s.DirectBuffers }},

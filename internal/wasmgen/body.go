@@ -97,14 +97,17 @@ func (b *body) anyOp(fits func(*op.Info) bool) op.Op {
 }
 
 // operation writes an operation and its immediates.
-func (b *body) operation(o op.Op) {
-	info := o.Info()
-	if prefix := info.Code >> 16; prefix != 0 {
-		b.with(byte(prefix), int(info.Code&0xffff))
+func (b *body) opcode(o op.Op) {
+	if code := o.Info().Code; code>>16 != 0 {
+		b.with(byte(code>>16), int(code&0xffff))
 	} else {
-		b.bytes(byte(info.Code))
+		b.bytes(byte(code))
 	}
-	switch {
+}
+
+func (b *body) operation(o op.Op) {
+	b.opcode(o)
+	switch info := o.Info(); {
 	case o.Has(op.Loads | op.Stores):
 		b.with(0, pick(b.generator, 0, 0, 4, 8, 16, 253))
 	case o == op.I8x16Shuffle:

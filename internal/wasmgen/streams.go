@@ -68,8 +68,8 @@ func (b *body) fill(convert op.Op) {
 }
 
 func (b *body) access(o op.Op, offset int) {
-	b.bytes(byte(o.Info().Code), 0)
-	b.index(offset)
+	b.opcode(o)
+	b.with(0, offset)
 }
 
 func (n *nest) write() {

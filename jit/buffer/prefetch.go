@@ -25,7 +25,7 @@ const (
 // Prefetch starts, at the end of each trip of an inner loop, to fetch the next trip's indexed lines.
 func Prefetch(c *pass.Context, f *ir.Func) {
 	m := c.Machine
-	if m == nil || m.DMAOutstanding > tilert.AgedFrames {
+	if m == nil || f.Speculative || m.DMAOutstanding > tilert.AgedFrames {
 		return
 	}
 	exposed := float64(m.DRAMLatency + roundTrip + tilert.LineBytes/mesh.WordBytes - handlerCycles)

@@ -18,6 +18,7 @@ import (
 	"github.com/rawvm/rawvm/jit/buffer"
 	"github.com/rawvm/rawvm/jit/loop"
 	"github.com/rawvm/rawvm/jit/pass"
+	"github.com/rawvm/rawvm/target/mesh"
 	"github.com/rawvm/rawvm/target/mesh/tilert"
 )
 
@@ -54,6 +55,19 @@ func Spread(c *pass.Context, f *ir.Func) {
 			c.Logf("%v stays on one tile: %v", c.Name(l), err)
 		}
 	}
+}
+
+// Estimate reports whether Spread can tell for certain if a loop's trips are independent. If it would spread them,
+// it also gives the cycles that the loop would then take.
+func Estimate(m *mesh.Machine, a *loop.Analysis, l *ir.Loop) (cycles int64, known bool) {
+	nest, err := buffer.NewNest(a, l)
+	if err != nil || (&spreader{analysis: a, loop: l, nest: nest}).examine() != nil {
+		return 0, false
+	}
+	if e := chooseTiles(m, nest); nest.Independent() == nil && e.tiles > 1 {
+		return e.cycles, true
+	}
+	return 0, true
 }
 
 type spreader struct {

@@ -3,6 +3,7 @@ package tls
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/rawvm/rawvm/internal/ir"
@@ -17,6 +18,9 @@ type role uint8
 const (
 	// An induction variable is worked out from the number of the trip.
 	induction role = iota
+	// A float that counts is worked out likewise. That is right unless a sum is rounded, so each chunk checks that
+	// it ends where the next begins.
+	counting
 	// A reduction starts afresh, and the lead tile folds the chunks' results.
 	reduction
 	// A repeated value is what the trip before computed from induction variables and memory, such as the end of
@@ -39,12 +43,14 @@ func (s *speculator) classifyPhis() error {
 	results := 1
 	for _, phi := range s.loop.Header.Phis {
 		c := carried{phi: phi}
-		if s.isInduction(phi) {
-			stepping = append(stepping, phi)
-		} else if err := s.classify(&c); err != nil {
-			return err
-		} else {
+		if !s.isInduction(phi) {
+			if err := s.classify(&c); err != nil {
+				return err
+			}
 			results++
+		}
+		if c.role == induction || c.role == counting {
+			stepping = append(stepping, phi)
 		}
 		s.carried = append(s.carried, c)
 	}
@@ -61,6 +67,8 @@ func (s *speculator) classify(c *carried) error {
 	switch {
 	case c.phi.Type == op.V128:
 		return fmt.Errorf("it carries a vector at %v", next.Pos)
+	case counts(c.phi, next):
+		c.role = counting
 	case s.isRepeatable(next, maxRepeated):
 		c.role = repeated
 	case isReduction:
@@ -83,6 +91,27 @@ func (s *speculator) isInduction(phi *ir.Value) bool {
 	}
 	_, steps := s.analysis.Step(phi)
 	return steps
+}
+
+// floatOps has the operations of each type of float.
+var floatOps = map[op.Type]struct{ add, multiply, convert, bits op.Op }{
+	op.F32: {op.F32Add, op.F32Mul, op.F32ConvertI32U, op.I32ReinterpretF32},
+	op.F64: {op.F64Add, op.F64Mul, op.F64ConvertI32U, op.I64ReinterpretF64},
+}
+
+// counts reports whether a float gains a constant with so few digits that its sums are likely to be exact.
+func counts(phi, next *ir.Value) bool {
+	const digits = 8
+	ops, isFloat := floatOps[phi.Type]
+	if !isFloat || !next.Is(ops.add) || next.Args[0] != phi || next.Args[1].Kind != ir.Const {
+		return false
+	}
+	step := math.Float64frombits(next.Args[1].Imm)
+	if phi.Type == op.F32 {
+		step = float64(math.Float32frombits(uint32(next.Args[1].Imm)))
+	}
+	fraction, _ := math.Frexp(step)
+	return math.Mod(math.Ldexp(fraction, digits), 1) == 0
 }
 
 func (s *speculator) isRepeatable(v *ir.Value, depth int) bool {
@@ -128,6 +157,9 @@ func (s *speculator) steps(k *parallel.Kernel) map[*ir.Value]*ir.Value {
 
 // advance writes an induction variable's value so many trips on.
 func advance(at ir.Cursor, from, step, trips *ir.Value) *ir.Value {
+	if ops, isFloat := floatOps[from.Type]; isFloat {
+		return at.Op(ops.add, from, at.Op(ops.multiply, at.Op(ops.convert, trips), step))
+	}
 	if from.Type == op.I64 {
 		return at.Op(op.I64Add, from, at.Op(op.I64Mul, step, at.Op(op.I64ExtendI32U, trips)))
 	}

@@ -1,6 +1,7 @@
 package tls
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/jit/alias"
 	"github.com/rawvm/rawvm/jit/loop"
+	"github.com/rawvm/rawvm/jit/parallel"
 	"github.com/rawvm/rawvm/target/mesh"
 	"github.com/rawvm/rawvm/target/mesh/tilert"
 )
@@ -20,23 +22,28 @@ const (
 	missCycles, chunkMissCycles, commitCycles = 110, 170, 110
 	// A round takes roundCycles, and tileCycles for each tile. The first also empties the lead tile's cache.
 	roundCycles, tileCycles, entryCycles = 500, 90, 3000
-	// A chunk is this many times as long as a round's overhead: at most, and if the loop may end in any trip.
+	// A chunk is this many times as long as a round's overhead: at first, and if the loop may end in any trip.
 	longChunk, shortChunk = 32, 4
+	maxChunk              = 1 << 14
+	// The profile sees little of a loop whose inner loops are compiled first, so that is taken to have nestTrips.
+	// The lead tile has the true number before it forks.
+	nestTrips = 256
 	// A plan must take at most this share of the cycles on one tile.
 	worthwhile = 0.6
 )
 
 // A plan is how to speculate on a loop, and what that is expected to take.
 type plan struct {
-	tiles, chunk int64
+	// chunk is how long chunks are at first, and room how long they may get.
+	tiles, chunk, room int64
 	// uneven says that the trips differ in length, so that each tile should have several chunks of leastChunk or more.
 	uneven     bool
 	leastChunk int64
 	// work is a trip's cycles on one tile, tripCycles those in a chunk, and overhead those of a round.
 	work, tripCycles, overhead float64
 	// innerTrips is those of all inner loops, for one trip.
-	innerTrips    float64
-	cycles, alone float64
+	innerTrips           float64
+	trips, cycles, alone float64
 }
 
 // traffic is how many lines are fetched or written.
@@ -50,6 +57,10 @@ func (s *speculator) perTrip(b *ir.Block) float64 {
 
 func (s *speculator) estimate() error {
 	trips, frames := max(float64(s.shape.Trips()), 1), float64(s.layout.Frames)
+	if _, constant := s.analysis.ConstantTrips(s.loop); !constant && s.count != nil && !s.loop.IsInnermost() {
+		trips = max(trips, nestTrips)
+	}
+	s.trips = trips
 	s.countWork()
 	each, shared := s.traffic()
 	if each.written+shared.written > frames {
@@ -59,7 +70,12 @@ func (s *speculator) estimate() error {
 		each.read, shared.read = each.read+shared.read, 0
 	}
 	if each.read*trips > frames {
-		s.work += each.read * missCycles / 2
+		// Each block has its part in the misses.
+		slowdown := 1 + each.read*missCycles/2/s.work
+		s.work *= slowdown
+		for b := range s.blockWork {
+			s.blockWork[b] *= slowdown
+		}
 	}
 	s.tripCycles += each.cycles()
 
@@ -67,14 +83,14 @@ func (s *speculator) estimate() error {
 	if s.count == nil || len(s.shape.SideExits) > 0 {
 		length = shortChunk
 	}
+	room := math.Ceil(min((frames-shared.written+1)/2/each.written, maxChunk))
 	s.alone = trips * s.work
 	best := plan{cycles: math.Inf(1)}
 	for tiles := float64(s.Machine.Tiles()); tiles >= 2; tiles = math.Floor(tiles / 2) {
 		p := s.plan
 		p.tiles, p.overhead = int64(tiles), roundCycles+tiles*tileCycles+shared.cycles()
-		chunk := math.Ceil(min(length*p.overhead/p.tripCycles, (frames-shared.written)/2/each.written))
-		chunk = max(chunk, 1)
-		p.chunk, p.leastChunk = int64(chunk), int64(math.Ceil(shortChunk*p.overhead/p.tripCycles))
+		chunk := min(math.Ceil(length*p.overhead/p.tripCycles), room)
+		p.chunk, p.room, p.leastChunk = int64(chunk), int64(room), int64(math.Ceil(shortChunk*p.overhead/p.tripCycles))
 		// All tiles share the DRAM's ports.
 		moving := trips * (each.read + each.written) * tilert.LineBytes / mesh.WordBytes / float64(s.Machine.Ports())
 		p.cycles = entryCycles + math.Ceil(trips/tiles/chunk)*p.overhead + max(math.Ceil(trips/tiles)*p.tripCycles, moving)
@@ -85,6 +101,33 @@ func (s *speculator) estimate() error {
 	}
 	if s.plan = best; s.cycles > worthwhile*s.alone {
 		return fmt.Errorf("its %.0f trips would take about %.0f cycles, against %.0f", trips, s.cycles, s.alone)
+	}
+	return nil
+}
+
+var errInnerIsBetter = errors.New("spreading the loops inside it is as good")
+
+// compareWithGuards says why parallel.Spread had better have the nest, if it had.
+func (s *speculator) compareWithGuards() error {
+	for l := s.loop; l != nil; l = l.Parent {
+		if _, known := parallel.Estimate(s.Machine, s.analysis, l); known {
+			return errors.New("it may need no speculation")
+		}
+	}
+	var spread *ir.Loop
+	for _, b := range s.shape.Blocks[1:] {
+		if inner := s.analysis.Forest.Headed(b); inner != nil && (spread == nil || !s.analysis.Forest.Contains(spread, b)) {
+			if cycles, _ := parallel.Estimate(s.Machine, s.analysis, inner); cycles > 0 {
+				spread = inner
+				s.work += float64(cycles) * s.perTrip(s.analysis.Shape(inner).Preheader)
+			}
+		}
+		if spread != nil && s.analysis.Forest.Contains(spread, b) {
+			s.work -= s.blockWork[b]
+		}
+	}
+	if s.alone = s.trips * s.work; s.cycles > worthwhile*s.alone {
+		return fmt.Errorf("%w: about %.0f cycles, against %.0f", errInnerIsBetter, s.alone, s.cycles)
 	}
 	return nil
 }
@@ -105,6 +148,7 @@ func (s *speculator) countWork() {
 			irregular[forest.Of(v.Block)] = true
 		}
 	}
+	s.blockWork = map[*ir.Block]float64{}
 	for _, b := range s.shape.Blocks {
 		var both, alone, spread float64
 		for _, v := range b.Values {
@@ -123,7 +167,8 @@ func (s *speculator) countWork() {
 				both++
 			}
 		}
-		s.work, s.tripCycles = s.work+s.perTrip(b)*(both+alone), s.tripCycles+s.perTrip(b)*(both+spread)
+		s.blockWork[b] = s.perTrip(b) * (both + alone)
+		s.work, s.tripCycles = s.work+s.blockWork[b], s.tripCycles+s.perTrip(b)*(both+spread)
 		if inner := forest.Headed(b); inner != nil && inner != s.loop {
 			s.innerTrips += s.perTrip(b)
 			count := s.analysis.Counted(inner)
@@ -150,7 +195,9 @@ func (s *speculator) traffic() (each, shared traffic) {
 		}
 		counted++
 		to, lines := &shared, s.lines(v)
-		if s.moves(v) {
+		if table := s.tableLines(v); table > 0 && table < float64(s.layout.Frames) {
+			lines = table
+		} else if s.moves(v) {
 			to = &each
 		}
 		if to.read += lines; v.Kind == ir.Store {
@@ -164,6 +211,14 @@ func (s *speculator) accessesOf(kind ir.Kind) []*ir.Value {
 	return slices.DeleteFunc(slices.Clone(s.accesses), func(v *ir.Value) bool { return v.Kind != kind })
 }
 
+// tableLines is the extent of an access that was seen to leap about, or else zero.
+func (s *speculator) tableLines(access *ir.Value) float64 {
+	if _, regular := s.stride(access); regular || access.Seen == nil || access.Seen.Strided {
+		return 0
+	}
+	return math.Ceil(float64(access.Seen.High-access.Seen.Low) / tilert.LineBytes)
+}
+
 // lines is how many new lines an access comes to in a trip.
 func (s *speculator) lines(access *ir.Value) float64 {
 	x, seen, times := s.analysis.Address(access), access.Seen, s.perTrip(access.Block)
@@ -174,7 +229,7 @@ func (s *speculator) lines(access *ir.Value) float64 {
 		case seen.Strided:
 			return times * min(math.Abs(float64(seen.Stride))/tilert.LineBytes, 1)
 		default:
-			return times * min(float64(seen.High-seen.Low)/tilert.LineBytes/float64(s.layout.Frames), 1)
+			return times * min(s.tableLines(access)/float64(s.layout.Frames), 1)
 		}
 	}
 	// Going outwards, a loop that does not move the access only repeats it, and the shortest stride fills the lines.

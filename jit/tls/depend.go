@@ -40,7 +40,7 @@ func (s *speculator) checkDependences() error {
 		case s.perTrip(v.Block) >= rarely:
 			scratch = true
 			first := s.accesses[slices.IndexFunc(s.accesses, func(other *ir.Value) bool { return !s.moves(other) && s.mayMeet(v, other) })]
-			if first.Kind == ir.Load {
+			if first.Kind == ir.Load && s.surelyPrecedes(first, v) {
 				return fmt.Errorf("every trip reads at %v what it then writes at %v", first.Pos, v.Pos)
 			}
 		}
@@ -49,6 +49,17 @@ func (s *speculator) checkDependences() error {
 		return errors.New("every trip writes the same bytes")
 	}
 	return nil
+}
+
+// surelyPrecedes reports whether a load that stands before a store does not just read what that wrote on an earlier
+// trip of an inner loop.
+func (s *speculator) surelyPrecedes(load, store *ir.Value) bool {
+	a, inner := s.analysis, s.analysis.Forest.Of(load.Block)
+	for inner != s.loop && inner.Parent != s.loop {
+		inner = inner.Parent
+	}
+	gap := a.Address(load).Plus(-1, a.Address(store))
+	return inner == s.loop || !a.Forest.Contains(inner, store.Block) || gap.IsConst() && gap.Const == 0
 }
 
 // moves reports whether an access's address depends on the trip.

@@ -49,6 +49,8 @@ func stopUnless(at ir.Cursor, condition *ir.Value, why ir.Reason) {
 
 func minU(at ir.Cursor, a, b *ir.Value) *ir.Value { return at.Select(a, b, at.Op(op.I32LtU, a, b)) }
 
+func maxU(at ir.Cursor, a, b *ir.Value) *ir.Value { return at.Select(a, b, at.Op(op.I32GtU, a, b)) }
+
 // finishKernel makes the loop's copy run one chunk, and return a place for the verdict and then some outputs.
 func (s *speculator) finishKernel(k *parallel.Kernel, steps map[*ir.Value]*ir.Value, in *roundInputs, outputs []*ir.Value) {
 	k.Func.Speculative = true
@@ -68,11 +70,13 @@ func (s *speculator) finishKernel(k *parallel.Kernel, steps map[*ir.Value]*ir.Va
 	latch := k.Header.SplitEdge(k.Header.PredIndex(k.Latch))
 	latch.Terminator().Kind, latch.Terminator().Args = ir.Branch, []*ir.Value{nil}
 	latch.Succs, latch.Odds = append(latch.Succs, k.Trap(latch)), append(latch.Odds, 0)
-	parallel.EndAfter(k.Header, latch, minU(at, chunk, at.Op(op.I32Sub, k.Pass(in.left), first)), s.chunk)
+	trips := minU(at, chunk, at.Op(op.I32Sub, k.Pass(in.left), first))
+	parallel.EndAfter(k.Header, latch, trips, s.chunk)
 	k.Return(latch.Succs[1], outputs)
 	end := k.Exit.Terminator()
 	k.Func.Results, end.Args = slices.Insert(k.Func.Results, 0, op.I32), slices.Insert(end.Args, 0, k.Rank)
 
+	s.checkCounts(k, in, at.Op(op.I32Add, first, trips))
 	s.passAmbient(k, in)
 	k.Func.RemoveUnreachable()
 	loop.MendFrequencies(k.Func)
@@ -94,10 +98,24 @@ func (s *speculator) startPhis(k *parallel.Kernel, steps map[*ir.Value]*ir.Value
 		switch c.role {
 		case induction:
 			phi.Args[entry] = advance(at, now, steps[c.phi], first)
+		case counting:
+			phi.Args[entry] = at.Select(advance(at, now, phi.Args[back].Args[1], first), now, k.Rank)
 		case reduction:
 			phi.Args[entry] = c.Start(at, now, k.Rank)
 		case repeated:
 			phi.Args[entry] = at.Select(repeat(k, phi.Args[back], before), now, k.Rank)
+		}
+	}
+}
+
+// checkCounts makes sure that the floats which count end as the chunk from trip number next assumes.
+func (s *speculator) checkCounts(k *parallel.Kernel, in *roundInputs, next *ir.Value) {
+	at := ir.Before(k.Exit.Terminator())
+	for i, c := range s.carried {
+		if c.role == counting {
+			last, bits := k.Copies[s.shape.Next(c.phi)], floatOps[c.phi.Type].bits
+			assumed := advance(at, k.Pass(in.state[i]), last.Args[1], next)
+			stopUnless(at, at.Op(equality[bits.Info().Result], at.Op(bits, last), at.Op(bits, assumed)), ir.ColdPath)
 		}
 	}
 }
@@ -124,7 +142,7 @@ func (s *speculator) passAmbient(k *parallel.Kernel, in *roundInputs) {
 	}
 }
 
-// equality compares the types that a global may have in a kernel.
+// equality compares bits. A global of a kernel must have one of its types.
 var equality = map[op.Type]op.Op{op.I32: op.I32Eq, op.I64: op.I64Eq}
 
 func readAmbient(at ir.Cursor, like *ir.Value) *ir.Value {

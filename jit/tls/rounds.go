@@ -17,6 +17,7 @@ import (
 
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/op"
+	"github.com/rawvm/rawvm/jit/buffer"
 	"github.com/rawvm/rawvm/jit/loop"
 	"github.com/rawvm/rawvm/jit/parallel"
 	"github.com/rawvm/rawvm/target/mesh/tilert"
@@ -34,7 +35,7 @@ type progress struct {
 }
 
 func (p *progress) variables() []**ir.Value {
-	all := []**ir.Value{&p.balance, &p.most, &p.patience, &p.left}
+	all := append(p.words(), &p.left)
 	for _, list := range [...][]*ir.Value{p.state, p.outputs} {
 		for i := range list {
 			all = append(all, &list[i])
@@ -87,12 +88,6 @@ func branch(from *ir.Block, condition *ir.Value, yes, no *ir.Block, odds float32
 	from.AddSucc(no, 1-odds)
 }
 
-func intrinsic(at ir.Cursor, which tilert.Intrinsic, t op.Type, args ...*ir.Value) *ir.Value {
-	v := at.Add(ir.Intrinsic, t, args...)
-	v.Index = uint32(which)
-	return v
-}
-
 func ceilDiv(at ir.Cursor, a, b *ir.Value) *ir.Value {
 	return at.Op(op.I32DivU, at.Op(op.I32Add, a, at.Op(op.I32Sub, b, at.I32(1))), b)
 }
@@ -120,15 +115,14 @@ func (s *speculator) addRounds(k *parallel.Kernel, steps map[*ir.Value]*ir.Value
 	branch(decide, at.Op(op.I32GeU, initial.left, at.I32(s.breakEven(entryCycles+s.overhead))), start, end, 1-seldom)
 	final, finished := initial.enter(end), end.AddPhi(op.I32, at.I32(0))
 
-	intrinsic(atStart, tilert.Borrow, op.None)
+	buffer.Intrinsic(atStart, tilert.Borrow, op.None)
 	opening := initial.clone()
 	opening.balance = atStart.Op(op.I32Sub, initial.balance, atStart.I32(s.inTrips(entryCycles)))
 	after, complete := r.addRound(start, end, opening, steps, leadSteps)
 	final.also(after)
 	finished.Args = append(finished.Args, complete)
 
-	// The trips that are left to the loop itself count as lost, since it runs without a checkpoint's help.
-	final.balance = atEnd.Op(op.I32Sub, final.balance, minU(atEnd, final.left, atEnd.I32(s.maxBalance()+1)))
+	final.balance = atEnd.Op(op.I32Sub, final.balance, s.loss(atEnd, final.left))
 	s.save(atEnd, final.ledger)
 	resume, _ := s.newBlock(seldom)
 	k.Precede(decide, resume)
@@ -211,8 +205,7 @@ func (r *rounds) addRound(from, to *ir.Block, opening *progress, steps map[*ir.V
 	longest := at.I32(math.MaxInt32)
 	if r.uneven && r.count != nil {
 		const chunksEach = 4
-		fair, least := ceilDiv(at, opening.left, at.I32(chunksEach*r.tiles)), at.I32(r.leastChunk)
-		longest = at.Select(fair, least, at.Op(op.I32GtU, fair, least))
+		longest = maxU(at, ceilDiv(at, opening.left, at.I32(chunksEach*r.tiles)), at.I32(r.leastChunk))
 	}
 	in := &roundInputs{memory: at.Add(ir.MemorySize, op.I32)}
 	for _, v := range r.ambient {
@@ -225,7 +218,7 @@ func (r *rounds) addRound(from, to *ir.Block, opening *progress, steps map[*ir.V
 	// Chunks grow by a quarter if that saves a last, short round.
 	most, share := minU(at, now.most, longest), ceilDiv(at, now.left, at.I32(r.tiles))
 	in.chunk = at.Select(share, most, at.Op(op.I32LeU, share, at.Op(op.I32Add, most, at.Op(op.I32ShrU, most, at.I32(2)))))
-	in.left, in.state, in.fuel = now.left, now.state, r.fuel(at, now.ledger)
+	in.left, in.state, in.fuel = now.left, now.state, r.fuel(at, now.ledger, in.chunk)
 	tiles := minU(at, ceilDiv(at, now.left, in.chunk), at.I32(r.tiles))
 	r.finishKernel(r.kernel, steps, in, r.returned)
 	results := r.kernel.Fork(at, tiles, int(r.tiles))
@@ -249,7 +242,7 @@ func (r *rounds) addRound(from, to *ir.Block, opening *progress, steps map[*ir.V
 	}
 	left := at.Op(op.I32Sub, now.left, done)
 	var hopeful *ir.Value
-	after.ledger, hopeful = r.account(at, now.ledger, in.chunk, done, cause)
+	after.ledger, hopeful = r.account(at, now.ledger, outcome{in.chunk, done, at.Op(op.I32Eq, committed, tiles), cause})
 	// A chunk that stopped has found the loop's end, so what is left is not lost.
 	after.left = at.Select(at.I32(0), left, at.Op(op.I32Eq, cause, at.I32(tilert.Stopped)))
 	branch(judge, at.Op(op.I32And, hopeful, at.Op(op.I32GeU, after.left, at.I32(r.breakEven(r.overhead)))), round, to, 1-1.0/expected)
@@ -265,9 +258,9 @@ func (r *rounds) addJoin(from, to *ir.Block, results []*ir.Value, tiles, committ
 	branch(from, at.Op(op.I32GtU, tiles, one), join, to, 0.99)
 	at = atJoin
 	tile := join.AddPhi(op.I32, one)
-	intrinsic(at, tilert.Join, op.I32, tile)
+	buffer.Intrinsic(at, tilert.Join, op.I32, tile)
 	for i, own := range results[1:] {
-		sofar, later := join.AddPhi(own.Type, own), intrinsic(at, tilert.Join, own.Type, tile)
+		sofar, later := join.AddPhi(own.Type, own), buffer.Intrinsic(at, tilert.Join, own.Type, tile)
 		if fold, ok := r.folds[r.returned[i]]; ok {
 			later = fold.Fold(at, sofar, later)
 		}

@@ -25,7 +25,12 @@ import (
 )
 
 // Spread speculates on the outermost loop of each nest whose trips look independent, where that gains.
-func Spread(c *pass.Context, f *ir.Func) {
+func Spread(c *pass.Context, f *ir.Func) { spreadAll(c, f, false) }
+
+// SpreadNests does so ahead of parallel.Spread, for nests of which that could spread only the inner loops.
+func SpreadNests(c *pass.Context, f *ir.Func) { spreadAll(c, f, true) }
+
+func spreadAll(c *pass.Context, f *ir.Func, early bool) {
 	if c.Machine == nil || c.Machine.Tiles() == 1 || slices.Contains(c.Kernels, f) {
 		return
 	}
@@ -34,13 +39,15 @@ func Spread(c *pass.Context, f *ir.Func) {
 		changed = false
 		a := loop.Analyze(f)
 		for _, l := range a.Forest.Loops {
-			if seen[l.Header] {
+			if seen[l.Header] || early && l.IsInnermost() {
 				continue
 			}
 			seen[l.Header] = true
-			s := &speculator{Context: c, analysis: a, loop: l, shape: a.Shape(l), layout: layout}
+			s := &speculator{Context: c, analysis: a, loop: l, shape: a.Shape(l), layout: layout, early: early}
 			if err := s.spread(); err != nil {
-				c.Logf("%v is not speculated on: %v", c.Name(l), err)
+				if !early || errors.Is(err, errInnerIsBetter) {
+					c.Logf("%v is not speculated on: %v", c.Name(l), err)
+				}
 				continue
 			}
 			for _, b := range slices.Concat(s.shape.Blocks, s.added) {
@@ -58,6 +65,8 @@ type speculator struct {
 	loop     *ir.Loop
 	shape    *loop.Shape
 	layout   tilert.ChunkLayout
+	// early says that parallel.Spread has yet to run.
+	early bool
 	// count is nil if only its exits can tell when the loop ends.
 	count *loop.Count
 	users map[*ir.Value][]*ir.Value
@@ -71,6 +80,8 @@ type speculator struct {
 	carried []carried
 	partial map[*ir.Value]bool
 	plan
+	// blockWork is the cycles that each block adds to a trip on one tile.
+	blockWork map[*ir.Block]float64
 
 	added []*ir.Block
 }
@@ -81,12 +92,17 @@ func (s *speculator) spread() error {
 			return err
 		}
 	}
+	if s.early {
+		if err := s.compareWithGuards(); err != nil {
+			return err
+		}
+	}
 	k := parallel.Copy(s.analysis, s.shape)
 	steps := s.steps(k)
 	if !k.Fits(tilert.MaxForked(s.Machine) - len(s.carried) - len(s.ambient) - roundParams) {
 		return errors.New("it needs more values than a fork can pass")
 	}
-	s.Logf("%v is spread by speculation over %d tiles, in chunks of up to %d trips: about %.0f cycles instead of %.0f",
+	s.Logf("%v is spread by speculation over %d tiles, in chunks of %d trips at first: about %.0f cycles instead of %.0f",
 		s.Name(s.loop), s.tiles, s.chunk, s.cycles, s.alone)
 	s.addRounds(k, steps)
 	s.Untidy, s.Kernels = true, append(s.Kernels, k.Func)

@@ -72,7 +72,7 @@ const (
 	MaxPending = 16
 	// Ledgers is where compiled code keeps how speculation has gone, in NumLedgers records.
 	Ledgers                 = Pending + 16*MaxPending
-	NumLedgers, LedgerBytes = 16, 16
+	NumLedgers, LedgerBytes = 16, 20
 	fixedEnd                = Ledgers + NumLedgers*LedgerBytes
 )
 
