@@ -137,7 +137,7 @@ func (k *Kernel) Use(v *ir.Value) *ir.Value {
 	case v.Kind == ir.Const:
 		k.Copies[v] = k.Entry().Add(ir.Const, v.Type)
 		k.Copies[v].Imm, k.Copies[v].ImmHigh = v.Imm, v.ImmHigh
-	case v.Type == op.V128 && v.Kind == ir.Compute: // a fork passes only words
+	case v.Type == op.V128 && v.Kind == ir.Compute: // a fork can pass few vectors
 		c := k.Func.Clone(v)
 		for i, arg := range v.Args {
 			c.Args[i] = k.Use(arg)

@@ -21,7 +21,7 @@ type slowPath struct {
 // cachedAccess emits the check and the access of a cachedLoad or cachedStore. m has its registers, in the order
 // of src, and missed is the fourth of them.
 func (e *emitter) cachedAccess(m mesh.Instr, missed mesh.Reg, how cached) {
-	e.withSlowPath(m, how, nil, func(fast mesh.Instr, slow label) { e.checkedAccess(fast, how.check, missed, slow) })
+	e.withSlowPath(m, how, nil, func(fast mesh.Instr, slow label) { e.checkedAccess(fast, how, missed, slow) })
 }
 
 // checkLoad emits the check of a load that has been done. locs are those of what it redoes.
@@ -34,7 +34,7 @@ func (e *emitter) checkLoad(in *instr, m mesh.Instr, missed mesh.Reg, locs []reg
 	e.withSlowPath(m, in.cached, redo, func(fast mesh.Instr, slow label) {
 		// The deferred trap belongs to the register, and does not follow a value that is moved.
 		fast.Speculative = !e.moved[in.src[priorSource]]
-		e.check(fast, in.cached.check, missed, slow)
+		e.checkAndMark(fast, in.cached, missed, slow)
 	})
 }
 
@@ -59,11 +59,11 @@ func (e *emitter) withSlowPath(m mesh.Instr, how cached, redo []mesh.Instr, emit
 }
 
 // checkedAccess emits an access to tile memory that jumps to a label instead if its check fails.
-func (e *emitter) checkedAccess(access mesh.Instr, how check, missed mesh.Reg, to label) {
+func (e *emitter) checkedAccess(access mesh.Instr, how cached, missed mesh.Reg, to label) {
 	if access.Speculative = access.Kind == mesh.Load; access.Speculative {
 		e.put(access)
 	}
-	e.check(access, how, missed, to)
+	e.checkAndMark(access, how, missed, to)
 	if !access.Speculative {
 		e.put(access)
 	}
@@ -117,7 +117,7 @@ func (e *emitter) slowPath(slow *slowPath) {
 		e.put(mesh.Instr{Kind: mesh.Compute, Op: op.I64Add, Dst: pointer, A: pointer, B: address})
 		again := slow.access
 		again.A, again.Imm = pointer, 0
-		e.checkedAccess(again, byAlignment, mesh.NoReg, missed)
+		e.checkedAccess(again, cached{marks: slow.marks, exact: slow.exact}, mesh.NoReg, missed)
 		e.rejoin(slow)
 		e.bind(missed)
 	}
@@ -143,11 +143,14 @@ func (e *emitter) fullAddress(access mesh.Instr, addend int32) {
 
 // accessSlowly does a load or store whose A and Imm are a DRAM address, by way of the runtime.
 func (e *emitter) accessSlowly(access mesh.Instr, addend int32) {
-	routine := e.rt.LoadMiss
+	routine, storeMiss := e.rt.LoadMiss, e.rt.StoreMiss
+	if e.speculative {
+		routine, storeMiss = e.rt.ChunkLoadMiss, e.rt.ChunkStoreMiss
+	}
 	e.fullAddress(access, addend)
 	e.constant(e.rt.T[1], uint64(access.Op.Info().Width))
 	if access.Kind == mesh.Store {
-		routine = e.rt.StoreMiss
+		routine = storeMiss
 		e.put(mesh.Instr{Kind: mesh.Store, Op: access.Op, B: access.B, Imm: tilert.Value})
 	}
 	e.put(mesh.Instr{Kind: mesh.Call, Dst: e.rt.RL, Imm: routine})

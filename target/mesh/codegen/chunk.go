@@ -50,6 +50,23 @@ func (e *emitter) givesUp(in *instr, m mesh.Instr) bool {
 	return true
 }
 
+// checkAndMark is check, with the marks of an access that passes if it needs any.
+func (e *emitter) checkAndMark(access mesh.Instr, how cached, missed mesh.Reg, to label) {
+	var before, after []mesh.Instr
+	if how.marks {
+		before, after = e.marks(access, how.exact)
+	}
+	putAll := func(instrs []mesh.Instr) {
+		for _, in := range instrs {
+			in.Guard = access.Guard
+			e.put(in)
+		}
+	}
+	putAll(before)
+	e.check(access, how.check, missed, to)
+	putAll(after)
+}
+
 // marks gives the instructions that mark the bytes of an access to tile memory. Those before are harmless on a
 // miss, and use its address. Unless it is exact, a load marks whole granules, and even those that it has written.
 func (c *compiler) marks(access mesh.Instr, exact bool) (before, after []mesh.Instr) {
@@ -105,7 +122,7 @@ func (c *compiler) marks(access mesh.Instr, exact bool) (before, after []mesh.In
 
 // markCycles is about how long an access takes to mark its bytes.
 func (c *compiler) markCycles(in *instr) int32 {
-	if !c.speculative {
+	if !in.cached.marks {
 		return 0
 	}
 	before, after := c.marks(mesh.Instr{Kind: in.Kind, Op: in.Op, Imm: in.cached.tileOffset}, in.cached.exact)
