@@ -202,6 +202,9 @@ func (c *chunked) column(scratch bool) {
 	if c.write(0); sometimes {
 		c.bytes(opEnd)
 	}
+	if c.oneIn(4) {
+		c.reduce()
+	}
 }
 
 func (c *chunked) stop() {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/op"
+	"github.com/rawvm/rawvm/jit/loop"
 	"github.com/rawvm/rawvm/jit/parallel"
 	"github.com/rawvm/rawvm/target/mesh/tilert"
 )
@@ -32,7 +33,9 @@ const (
 const maxRepeated = 6
 
 type carried struct {
-	phi *ir.Value
+	// next is the phi's value in the next trip, and step what an i32 induction variable gains.
+	phi, next *ir.Value
+	step      loop.Linear
 	role
 	parallel.Reduction
 }
@@ -42,7 +45,8 @@ func (s *speculator) classifyPhis() error {
 	var stepping []*ir.Value
 	results := 1
 	for _, phi := range s.loop.Header.Phis {
-		c := carried{phi: phi}
+		c := carried{phi: phi, next: s.shape.Next(phi)}
+		c.step, _ = s.analysis.Step(phi)
 		if !s.isInduction(phi) {
 			if err := s.classify(&c); err != nil {
 				return err
@@ -62,7 +66,7 @@ func (s *speculator) classifyPhis() error {
 }
 
 func (s *speculator) classify(c *carried) error {
-	next := s.shape.Next(c.phi)
+	next := c.next
 	r, partial, isReduction := parallel.FindReduction(s.shape, s.users, c.phi)
 	switch {
 	case c.phi.Type == op.V128:
@@ -126,30 +130,30 @@ func (s *speculator) isRepeatable(v *ir.Value, depth int) bool {
 	}
 }
 
-// step is what an induction variable gains on each trip, written for the lead tile.
-func (s *speculator) step(at ir.Cursor, phi *ir.Value) *ir.Value {
-	if phi.Type == op.I64 {
-		by := s.shape.Next(phi).Args[1]
-		if by.Kind == ir.Const {
-			return at.Const(op.I64, by.Imm)
-		}
-		return by
+// leadStep writes, for the lead tile, what an induction variable gains on each trip.
+func (s *speculator) leadStep(at ir.Cursor, c carried) *ir.Value {
+	switch {
+	case c.role != induction:
+		return nil
+	case c.phi.Type == op.I32:
+		return s.analysis.Writer().Write(at, c.step)
+	case c.next.Args[1].Kind == ir.Const: // it may stand in the loop
+		return at.Const(op.I64, c.next.Args[1].Imm)
+	default:
+		return c.next.Args[1]
 	}
-	form, _ := s.analysis.Step(phi)
-	return s.analysis.Writer().Write(at, form)
 }
 
-// steps gives the kernel's name for each induction variable's step.
-func (s *speculator) steps(k *parallel.Kernel) map[*ir.Value]*ir.Value {
+// kernelSteps gives the kernel's name for each induction variable's step.
+func (s *speculator) kernelSteps(k *parallel.Kernel) map[*ir.Value]*ir.Value {
 	steps := map[*ir.Value]*ir.Value{}
 	for _, c := range s.carried {
 		switch {
 		case c.role != induction:
-		case c.phi.Type == op.I64:
-			steps[c.phi] = k.Use(s.shape.Next(c.phi).Args[1])
+		case c.phi.Type == op.I32:
+			steps[c.phi] = k.UseForm(c.step)
 		default:
-			form, _ := s.analysis.Step(c.phi)
-			steps[c.phi] = k.UseForm(form)
+			steps[c.phi] = k.Use(c.next.Args[1])
 		}
 	}
 	return steps

@@ -113,7 +113,7 @@ func (s *speculator) checkCounts(k *parallel.Kernel, in *roundInputs, next *ir.V
 	at := ir.Before(k.Exit.Terminator())
 	for i, c := range s.carried {
 		if c.role == counting {
-			last, bits := k.Copies[s.shape.Next(c.phi)], floatOps[c.phi.Type].bits
+			last, bits := k.Copies[c.next], floatOps[c.phi.Type].bits
 			assumed := advance(at, k.Pass(in.state[i]), last.Args[1], next)
 			stopUnless(at, at.Op(equality[bits.Info().Result], at.Op(bits, last), at.Op(bits, assumed)), ir.ColdPath)
 		}

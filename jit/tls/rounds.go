@@ -102,11 +102,7 @@ func (s *speculator) addRounds(k *parallel.Kernel, steps map[*ir.Value]*ir.Value
 	s.Assume(checkpoint, initial.isSolvent(at), ir.TripsApart)
 	var leadSteps []*ir.Value
 	for _, c := range s.carried {
-		var step *ir.Value
-		if c.role == induction {
-			step = s.step(at, c.phi)
-		}
-		leadSteps = append(leadSteps, step)
+		leadSteps = append(leadSteps, s.leadStep(at, c))
 	}
 
 	decide, at := s.newBlock(1)
@@ -140,7 +136,7 @@ func (s *speculator) addRounds(k *parallel.Kernel, steps map[*ir.Value]*ir.Value
 	exit := s.shape.Exit
 	branch(end, finished, exit, resume, 1-seldom)
 	for _, phi := range exit.Phis {
-		v := phi.Args[exit.PredIndex(s.shape.Latch)]
+		v := r.leaving(phi)
 		if i := slices.Index(r.returned, v); i >= 0 {
 			v = final.outputs[i]
 		}
@@ -148,15 +144,23 @@ func (s *speculator) addRounds(k *parallel.Kernel, steps map[*ir.Value]*ir.Value
 	}
 }
 
+// leaving is what a phi of the exit takes from the last trip, without the phis that have closed the inner loops.
+func (r *rounds) leaving(phi *ir.Value) *ir.Value {
+	v := phi.Args[phi.Block.PredIndex(r.shape.Latch)]
+	for r.analysis.Forest.Contains(r.loop, v.Block) && r.kernel.Copies[v] == nil {
+		v = v.Args[0]
+	}
+	return v
+}
+
 // chooseOutputs lists what a chunk returns. If the exit needs too much, the loop itself runs the last trip.
 func (r *rounds) chooseOutputs() {
 	for _, c := range r.carried {
-		next := r.shape.Next(c.phi)
 		if c.role == reduction {
-			r.folds[next] = c.Reduction
+			r.folds[c.next] = c.Reduction
 		}
-		if c.role != induction && !slices.Contains(r.returned, next) {
-			r.returned = append(r.returned, next)
+		if c.role != induction && !slices.Contains(r.returned, c.next) {
+			r.returned = append(r.returned, c.next)
 		}
 	}
 	if r.count == nil {
@@ -165,11 +169,11 @@ func (r *rounds) chooseOutputs() {
 	r.analysis.Close([]*ir.Loop{r.loop})
 	all := slices.Clone(r.returned)
 	for _, phi := range r.shape.Exit.Phis {
-		v := phi.Args[r.shape.Exit.PredIndex(r.shape.Latch)]
+		v := r.leaving(phi)
 		if !r.analysis.Forest.Contains(r.loop, v.Block) || slices.Contains(all, v) {
 			continue
 		}
-		if all = append(all, v); r.partial[v] || v.Type == op.V128 || r.kernel.Copies[v] == nil || len(all) >= tilert.MaxChunkResults {
+		if all = append(all, v); r.partial[v] || v.Type == op.V128 || len(all) >= tilert.MaxChunkResults {
 			return
 		}
 	}
@@ -237,7 +241,7 @@ func (r *rounds) addRound(from, to *ir.Block, opening *progress, steps map[*ir.V
 		if c.role == induction {
 			after.state[i] = advance(at, now.state[i], leadSteps[i], done)
 		} else {
-			after.state[i] = at.Select(after.outputs[slices.Index(r.returned, r.shape.Next(c.phi))], now.state[i], committed)
+			after.state[i] = at.Select(after.outputs[slices.Index(r.returned, c.next)], now.state[i], committed)
 		}
 	}
 	left := at.Op(op.I32Sub, now.left, done)

@@ -98,7 +98,7 @@ func (s *speculator) spread() error {
 		}
 	}
 	k := parallel.Copy(s.analysis, s.shape)
-	steps := s.steps(k)
+	steps := s.kernelSteps(k)
 	if !k.Fits(tilert.MaxForked(s.Machine) - len(s.carried) - len(s.ambient) - roundParams) {
 		return errors.New("it needs more values than a fork can pass")
 	}
