@@ -15,7 +15,7 @@ const (
 // MaxChunkResults is the most results that a speculative kernel can have, the verdict among them.
 const MaxChunkResults = 8
 
-// The values of the word chunkState. It is zero on a tile whose tables have never been emptied.
+// The values of the word chunkState. It is zero if something else may have used the tile's tables.
 const (
 	chunkRunning = 1 + iota
 	chunkEnded
