@@ -15,14 +15,14 @@ const (
 
 // The locals of its function, after the parameter.
 const (
-	tripLocal = 1 + iota
-	columnLocal
-	rowLocal
-	outputLocal
-	valueLocal
-	carriedLocal
-	totalLocal
-	largestLocal
+	chunkTrip = 1 + iota
+	chunkColumn
+	chunkRow
+	chunkOutput
+	chunkValue
+	chunkCarried
+	chunkSum
+	chunkLargest
 	chunkLocals
 )
 
@@ -44,15 +44,15 @@ func Chunks(seed uint64) []byte {
 
 	ops := pick(g, [2]op.Op{op.I32Load8U, op.I32Store8}, [2]op.Op{op.I32Load16S, op.I32Store16}, [2]op.Op{op.I32Load, op.I32Store},
 		[2]op.Op{op.I64Load, op.I64Store}, [2]op.Op{op.V128Load, op.V128Store})
-	c := &chunked{nest: &nest{body: b, counters: tripLocal}, load: ops[0], store: ops[1], columns: 3 + g.IntN(16)}
+	c := &chunked{nest: &nest{body: b, counters: chunkTrip}, load: ops[0], store: ops[1], columns: 3 + g.IntN(16)}
 	c.pitch = c.columns*c.width() + pick(g, 0, 0, 1, 8, 40)
 	c.prepare()
 	c.trips = []int{numRows - g.IntN(100), c.columns}
 	b.bytes(opBlock, emptyBlockType)
 	c.loop(0, c.trip)
 	b.bytes(opEnd)
-	b.with(opLocalGet, tripLocal)
-	for _, local := range []int{valueLocal, carriedLocal, totalLocal, largestLocal} {
+	b.with(opLocalGet, chunkTrip)
+	for _, local := range []int{chunkValue, chunkCarried, chunkSum, chunkLargest} {
 		c.apply(op.I32Rotl, 7)
 		b.with(opLocalGet, local)
 		b.operation(op.I32Xor)
@@ -99,20 +99,20 @@ func (c *chunked) prepare() {
 		c.access(op.I32Store, rowsAt)
 	})
 	c.late(pick(c.generator, outputAt, outputAt, inputAt+c.pitch, pages<<16-20*c.pitch), outputAt+pick(c.generator, 0, 0, 3))
-	c.with(opLocalSet, outputLocal)
+	c.with(opLocalSet, chunkOutput)
 }
 
 func (c *chunked) trip() {
 	c.scaled(0, 4)
 	c.access(op.I32Load, rowsAt)
-	c.with(opLocalTee, rowLocal)
-	c.with(opLocalGet, carriedLocal)
+	c.with(opLocalTee, chunkRow)
+	c.with(opLocalGet, chunkCarried)
 	c.operation(op.I32Xor)
-	c.with(opLocalSet, valueLocal)
+	c.with(opLocalSet, chunkValue)
 	if c.oneIn(2) { // what the next trip takes from this one's memory
 		c.scaled(0, 32)
 		c.access(op.I32Load, inputAt)
-		c.with(opLocalSet, carriedLocal)
+		c.with(opLocalSet, chunkCarried)
 	}
 	scratch := c.oneIn(3)
 	if scratch {
@@ -129,12 +129,12 @@ func (c *chunked) trip() {
 
 // stir gives the next value, which takes a while.
 func (c *chunked) stir() {
-	c.with(opLocalGet, valueLocal)
+	c.with(opLocalGet, chunkValue)
 	for range 6 {
 		c.apply(op.I32Mul, 69069)
 		c.apply(op.I32Rotl, 1+c.IntN(31))
 	}
-	c.with(opLocalTee, valueLocal)
+	c.with(opLocalTee, chunkValue)
 }
 
 // write stores an i32 as an element.
@@ -156,20 +156,20 @@ func (c *chunked) absorb(offset int) {
 	case op.V128Load:
 		c.operation(op.I8x16Bitmask)
 	}
-	c.with(opLocalGet, valueLocal)
+	c.with(opLocalGet, chunkValue)
 	c.operation(op.I32Add)
-	c.with(opLocalSet, valueLocal)
+	c.with(opLocalSet, chunkValue)
 }
 
 func (c *chunked) column(scratch bool) {
 	element := func() {
 		c.scaled(1, c.width())
-		c.with(opLocalGet, rowLocal)
+		c.with(opLocalGet, chunkRow)
 		c.operation(op.I32Add)
 	}
 	output := func() {
 		element()
-		c.with(opLocalGet, outputLocal)
+		c.with(opLocalGet, chunkOutput)
 		c.operation(op.I32Add)
 	}
 	for range c.IntN(4) {
@@ -223,18 +223,18 @@ func (c *chunked) stop() {
 
 func (c *chunked) reduce() {
 	if c.oneIn(2) {
-		c.with(opLocalGet, totalLocal)
-		c.with(opLocalGet, valueLocal)
+		c.with(opLocalGet, chunkSum)
+		c.with(opLocalGet, chunkValue)
 		c.operation(pick(c.generator, op.I32Add, op.I32Xor, op.I32Sub))
-		c.with(opLocalSet, totalLocal)
+		c.with(opLocalSet, chunkSum)
 	}
 	if c.oneIn(3) {
 		for range 2 {
-			c.with(opLocalGet, valueLocal)
-			c.with(opLocalGet, largestLocal)
+			c.with(opLocalGet, chunkValue)
+			c.with(opLocalGet, chunkLargest)
 		}
 		c.operation(pick(c.generator, op.I32GtS, op.I32GeU))
 		c.bytes(opSelect)
-		c.with(opLocalSet, largestLocal)
+		c.with(opLocalSet, chunkLargest)
 	}
 }
