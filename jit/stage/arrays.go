@@ -7,7 +7,6 @@ package stage
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -15,8 +14,6 @@ import (
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/jit/footprint"
 	"github.com/rawvm/rawvm/jit/loop"
-	"github.com/rawvm/rawvm/target/mesh"
-	"github.com/rawvm/rawvm/target/mesh/tilert"
 )
 
 const (
@@ -116,13 +113,15 @@ func (p *plan) locate(v *ir.Value) *access {
 	}
 	if bounded && extent < maxExtent {
 		a.extent = extent
+	} else if a.cursor = p.findCursor(a.index); a.cursor != nil {
+		// It counts from where the loop finds it, since it may be a pointer.
+		a.start = a.start.Plus(a.index.Terms[0].Times, p.analysis.At(p.Shape.Initial(a.cursor.root), p.Shape.Preheader))
 	}
 	return a
 }
 
 // gather sorts the accesses into arrays.
 func (p *plan) gather() error {
-	p.arrays = nil
 	for _, a := range slices.SortedStableFunc(slices.Values(p.accesses), func(a, b *access) int { return cmp.Compare(a.start.Const, b.start.Const) }) {
 		i := slices.IndexFunc(p.arrays, func(g *array) bool {
 			return g.start.SameTerms(a.start) && g.descent == a.descent && int64(a.start.Const)-int64(g.start.Const) < g.extent
@@ -168,153 +167,4 @@ func (p *plan) findScratch() {
 			room -= g.extent
 		}
 	}
-}
-
-// A cursor is a recurrence that starts a trip as root, and gains at most gain each time that a loop's header is passed.
-type cursor struct {
-	root *ir.Value
-	gain int64
-}
-
-// findCursor reads an index as a multiple of a cursor, as when a loop appends some of its values to a list.
-func (p *plan) findCursor(index loop.Linear) *cursor {
-	if len(index.Terms) != 1 || index.Const != 0 || index.Terms[0].Value == nil || index.Terms[0].Times <= 0 || index.Terms[0].Times > tilert.LineBytes {
-		return nil
-	}
-	c, seen := &cursor{}, map[*ir.Value]bool{}
-	for work := []*ir.Value{index.Terms[0].Value}; len(work) > 0; work = work[1:] {
-		v := work[0]
-		if seen[v] {
-			continue
-		}
-		seen[v] = true
-		switch base, step := v.SplitAddend(); {
-		case !p.analysis.Inside(p.loop, v) || p.leadOnly[p.analysis.Forest.Of(v.Block).Header]:
-			return nil
-		case v.Kind == ir.Phi && v.Block == p.loop.Header && c.root == nil:
-			c.root, work = v, append(work, p.Shape.Next(v))
-		case v.Kind == ir.Phi && v.Block != p.loop.Header:
-			work = append(work, v.Args...)
-		case v.Kind == ir.Select:
-			work = append(work, v.Args[:2]...)
-		case step > 0 && step <= tilert.LineBytes:
-			c.gain, work = c.gain+int64(step), append(work, base)
-		default:
-			return nil
-		}
-	}
-	return c
-}
-
-// placeArrays makes sure that every access can be kept to its array, and finds room for those in tile memory.
-func (p *plan) placeArrays() error {
-	p.resident = p.MayAssume(p.checkpoint, ir.StagesFit)
-	for _, a := range p.accesses {
-		if !p.ordered[a.Args[0]] || a.extent > 0 {
-			continue
-		}
-		if p.resident = false; a.Kind == ir.Load {
-			continue
-		}
-		if a.cursor = p.findCursor(a.index); a.cursor == nil {
-			return fmt.Errorf("the store at %v could go anywhere", a.Pos)
-		}
-		// It counts from where the loop finds it.
-		first := p.analysis.At(p.Shape.Initial(a.cursor.root), p.Shape.Preheader)
-		a.start = a.start.Plus(a.index.Terms[0].Times, first)
-	}
-	if slices.ContainsFunc(p.accesses, func(a *access) bool { return a.cursor != nil }) {
-		if err := p.gather(); err != nil {
-			return err
-		}
-		if slices.ContainsFunc(p.accesses, func(a *access) bool { return a.array.written && !p.ordered[a.Value] }) {
-			return errors.New("it appends to an array that it reads")
-		}
-	}
-	p.recordStart = int64(p.layout.StageStart)
-	for _, g := range p.arrays {
-		if g.scratch {
-			g.place, g.room, p.recordStart = p.recordStart, g.extent, p.recordStart+wholeWords(g.extent)
-		}
-	}
-	if p.resident = p.resident && p.shareRoom() && p.fencesHold() == nil; !p.resident {
-		return p.fencesHold()
-	}
-	return nil
-}
-
-func wholeWords(bytes int64) int64 { return (bytes + mesh.WordBytes - 1) &^ (mesh.WordBytes - 1) }
-
-// onLead reports whether the lead touches an array.
-func (p *plan) onLead(g *array) bool {
-	return slices.ContainsFunc(g.accesses, func(a *access) bool { return p.ordered[a.Value] })
-}
-
-// checked reports whether an access must keep to its array. Through its cache, the lead may load from anywhere.
-func (p *plan) checked(a *access) bool {
-	return p.resident || a.Kind == ir.Store || !p.ordered[a.Args[0]]
-}
-
-// apart reports whether two arrays must have no byte in common.
-func (p *plan) apart(g, other *array) bool {
-	onWorkers := func(g *array) bool {
-		return slices.ContainsFunc(g.accesses, func(a *access) bool { return !p.ordered[a.Value] })
-	}
-	return g != other && (g.written && (p.resident || onWorkers(other)) || other.written && (p.resident || onWorkers(g)))
-}
-
-// fence is the most bytes that an array can have, as far as is known before the loop runs.
-func (p *plan) fence(g *array) int64 {
-	most := int64(math.MaxUint32)
-	if g.bounded {
-		most = g.extent
-	}
-	for _, other := range p.arrays {
-		if p.apart(g, other) && g.start.SameTerms(other.start) && g.descent == other.descent {
-			most = min(most, int64(uint32(other.start.Const-g.start.Const)))
-		}
-	}
-	return most
-}
-
-// shareRoom divides the lead's data area among its arrays. Those that need less than an even share leave the rest.
-func (p *plan) shareRoom() bool {
-	kept := slices.DeleteFunc(slices.Clone(p.arrays), func(g *array) bool { return !p.onLead(g) })
-	slices.SortStableFunc(kept, func(a, b *array) int { return cmp.Compare(p.fence(a), p.fence(b)) })
-	next, transfers := int64(p.layout.DataStart), int64(0)
-	for i, g := range kept {
-		g.place, g.room = next, min(p.fence(g), (int64(p.layout.DataEnd)-next)/int64(len(kept)-i)&^(mesh.WordBytes-1))
-		next, transfers = next+wholeWords(g.room), transfers+(g.room-1)/int64(p.Machine.DMABytes)+1
-	}
-	return transfers <= tilert.MaxPending
-}
-
-// fencesHold says why an access is sure or likely to cross its fence, if one is.
-func (p *plan) fencesHold() error {
-	for _, a := range p.accesses {
-		g := a.array
-		most, reach := p.fence(g), a.skip()+a.width()
-		if p.resident && p.onLead(g) {
-			most = g.room
-		}
-		switch counted := !slices.ContainsFunc(a.index.Terms, func(t loop.Term) bool { return t.Loop == nil }); {
-		case !p.checked(a):
-			continue
-		case a.extent > 0 && (counted || p.unchecked(a)):
-			reach = a.skip() + a.extent
-		case a.Seen != nil && g.start.IsConst() && g.descent == 0:
-			if reach = int64(a.Seen.High) - int64(uint32(g.start.Const)); int64(a.Seen.Low) < int64(uint32(g.start.Const)) {
-				return fmt.Errorf("the array at %v has no plain start", a.Pos)
-			}
-		}
-		if reach > most {
-			return errors.New("it writes an array that overlaps another")
-		}
-	}
-	return nil
-}
-
-// unchecked reports whether an access is kept to its array by its extent, which is checked once before the loop.
-func (p *plan) unchecked(a *access) bool {
-	return a.extent > 0 && (a.array.scratch || p.ordered[a.Args[0]])
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/op"
+	"github.com/rawvm/rawvm/jit/buffer"
 	"github.com/rawvm/rawvm/jit/parallel"
 	"github.com/rawvm/rawvm/target/mesh"
 	"github.com/rawvm/rawvm/target/mesh/tilert"
@@ -71,6 +72,7 @@ func (p *plan) writeWorker(e *entry) *parallel.Kernel {
 	w.refuse = w.newBlock()
 	done := w.newBlock()
 	done.Terminator().Kind = ir.Return
+	buffer.Intrinsic(ir.Before(done.Terminator()), tilert.AwaitGets, op.None) // prefetches must not outlive the cache
 
 	w.enter()
 	at, total := w.at(), k.Pass(e.trips)
