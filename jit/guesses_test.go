@@ -50,3 +50,8 @@ func TestOnlyValuesThatChangedAreGivenUp(t *testing.T) {
 	got := runModule(t, "guesses", vm.TargetMesh, "value again", nil)
 	got.expectLines(t, "value again", []string{"takes 2 values in fill", "same-value does not hold", "takes 1 values in fill"})
 }
+
+func TestCalleeThatCompletesANestIsInlined(t *testing.T) {
+	got := runModule(t, "guesses", vm.TargetMesh, "rows", func(config *vm.Config) { config.JIT.InlineSize = 5 })
+	got.expectLines(t, "rows", []string{"rows loop 0: inlines fill"})
+}

@@ -63,8 +63,9 @@ func runModule(t *testing.T, name string, target vm.Target, export string, chang
 // expectLines checks that each line is in the log, in this order.
 func (o outcome) expectLines(t *testing.T, name string, lines []string) {
 	t.Helper()
-	rest, found := o.log, true
+	rest := o.log
 	for _, line := range lines {
+		var found bool
 		if _, rest, found = strings.Cut(rest, line); !found {
 			t.Errorf("%s: no %q in its place in\n%s", name, line, o.log)
 			return

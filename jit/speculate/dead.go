@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rawvm/rawvm/internal/ir"
+	"github.com/rawvm/rawvm/internal/opt"
 	"github.com/rawvm/rawvm/jit/alias"
 	"github.com/rawvm/rawvm/jit/pass"
 )
@@ -17,7 +18,7 @@ func RemoveDeadStores(c *pass.Context, f *ir.Func) {
 	var o *optimizer
 	removed := 0
 	for _, b := range f.Blocks {
-		if !rewrites(b) {
+		if b.Freq < hotFreq || !rewrites(b) {
 			continue
 		}
 		if o == nil {
@@ -27,7 +28,7 @@ func RemoveDeadStores(c *pass.Context, f *ir.Func) {
 	}
 	if removed > 0 {
 		c.Logf("removes %d dead stores", removed)
-		c.Untidy = true
+		opt.RemoveDeadCode(f)
 	}
 }
 

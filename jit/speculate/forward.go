@@ -29,7 +29,6 @@ const (
 type forwarder struct {
 	*optimizer
 	places
-	// events lists for each block the values that have a place or write something.
 	events [][]*ir.Value
 	// visited holds for each block the number of the last search that entered it from below.
 	visited  []int
@@ -54,15 +53,11 @@ func Forward(c *pass.Context, f *ir.Func) {
 		optimizer: newOptimizer(c, f), places: newPlaces(), kept: map[*ir.Block][]*ir.Value{},
 		events: make([][]*ir.Value, f.NumBlocks()), visited: make([]int, f.NumBlocks()),
 	}
-	for _, b := range f.Blocks {
-		for _, v := range b.Values {
-			if w.note(w.Analysis, v) != nil || v.Effects().Writes != 0 {
-				w.events[b.ID] = append(w.events[b.ID], v)
-			}
-		}
-	}
 	for _, b := range w.Dom.Order {
-		for _, v := range w.events[b.ID] {
+		if b.Freq < hotFreq {
+			continue
+		}
+		for _, v := range w.eventsOf(b) {
 			if isRead(v) && w.of[v] != nil {
 				w.consider(v)
 			}
@@ -84,6 +79,19 @@ func Forward(c *pass.Context, f *ir.Func) {
 	c.Untidy = true
 }
 
+// eventsOf lists the values of a block that have a place or write something.
+func (w *forwarder) eventsOf(b *ir.Block) []*ir.Value {
+	if w.events[b.ID] == nil {
+		w.events[b.ID] = []*ir.Value{}
+		for _, v := range b.Values {
+			if w.note(w.Analysis, v) != nil || v.Effects().Writes != 0 {
+				w.events[b.ID] = append(w.events[b.ID], v)
+			}
+		}
+	}
+	return w.events[b.ID]
+}
+
 // reread writes a copy of a read before another value.
 func (w *forwarder) reread(read, next *ir.Value) {
 	at, in := ir.Before(next), next.Block
@@ -96,7 +104,7 @@ func (w *forwarder) reread(read, next *ir.Value) {
 }
 
 func (w *forwarder) consider(read *ir.Value) {
-	if w.of[read].users > 1 && w.attempt(read, nil) {
+	if w.attempt(read, nil) {
 		return
 	}
 	for _, l := range w.around(read, read) {
@@ -170,7 +178,7 @@ type search struct {
 
 func (s *search) run() bool {
 	s.searches++
-	events := s.events[s.read.Block.ID]
+	events := s.eventsOf(s.read.Block)
 	return s.back(s.read.Block, events[:slices.Index(events, s.read)])
 }
 
@@ -201,7 +209,7 @@ func (s *search) back(b *ir.Block, events []*ir.Value) bool {
 			if !s.vouches(s.kept[p][i]) {
 				return false
 			}
-		} else if p != s.supplier && !s.back(p, s.events[p.ID]) {
+		} else if p != s.supplier && !s.back(p, s.eventsOf(p)) {
 			return false
 		}
 	}

@@ -23,6 +23,8 @@ const (
 	meshAccessCost, hostAccessCost = 6, 1
 	compareCost                    = 3
 	rangeGuardCost, tripCountCost  = 8, 14
+	// hotFreq is how often for each entry to the region a block must run for its accesses to be worth analysing.
+	hotFreq = 2
 	// nearby is the largest hole, in bytes, between two sets that are tested as one.
 	nearby = 32
 )

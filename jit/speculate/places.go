@@ -14,8 +14,6 @@ type place struct {
 	global  bool
 	index   uint32
 	address loop.Linear
-	// users counts the values that read or write it.
-	users int
 }
 
 // places knows where each access goes, and builds SSA form for what places hold. Unlike the analyses, it stays
@@ -76,7 +74,6 @@ func (p *places) note(a *alias.Analysis, v *ir.Value) *place {
 		i, alike = len(alike), append(alike, new(at))
 		p.byHash[hash] = alike
 	}
-	alike[i].users++
 	p.of[v] = alike[i]
 	return alike[i]
 }

@@ -26,6 +26,13 @@
   (func (export "hoisted load that traps") (type $unary) (call $repeat (local.get 0) (i32.const 6)))
   (func (export "sunk store and a trap") (type $unary) (call $repeat (local.get 0) (i32.const 7)))
 
+  ;; A callee too large to inline for its size alone, but whose loop belongs to its caller's.
+  (func $rows (export "rows") (type $unary)
+    (loop
+      (call $fill (i32.const 50) (i32.const 4) (local.get 0))
+      (br_if 0 (local.tee 0 (i32.sub (local.get 0) (i32.const 1)))))
+    (i32.const 0))
+
   (func $add (param i32) (global.set $total (i32.add (i32.rotl (global.get $total) (i32.const 3)) (local.get 0))))
 
   (func $double (type $unary) (i32.shl (local.get 0) (i32.const 1)))
