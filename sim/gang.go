@@ -160,7 +160,7 @@ func (e *fastEngine) enterGang(t *tile) bool {
 		return false
 	}
 	t.laps = 0
-	if e.silence = noisy; g.isSure && areCached(g.beyond) {
+	if e.silence = noisy; g.isSure && g.beyond.holds() {
 		e.silence = silent
 	}
 	e.runGang(g, 0)
@@ -168,9 +168,6 @@ func (e *fastEngine) enterGang(t *tile) bool {
 }
 
 func (e *fastEngine) findGang(s *spot) *gang {
-	if e.messages != 0 {
-		return nil
-	}
 	h := e.headAt(s)
 	if h == nil {
 		if s.networkHeat++; int32(s.networkHeat) > e.tuning.head {
@@ -244,7 +241,7 @@ func (e *fastEngine) overshadow(p *gangPlan) {
 
 func (e *fastEngine) translateGang(seen *sighting) {
 	p := e.planGang()
-	if !p.isWorthwhile(e.tuning) || !areCached(p.within) || !e.openHost() {
+	if !p.isWorthwhile(e.tuning) || !p.within.holds() || !e.openHost() {
 		seen.misses = -shadow
 		return
 	}
@@ -263,8 +260,23 @@ type codePlace struct {
 	pc    int32
 }
 
-func areCached(places []codePlace) bool {
-	for _, p := range places {
+// footprint is what a plan takes for granted: code that is in its cache, and mailboxes that are empty.
+type footprint struct {
+	code      []codePlace
+	mailboxes []correspondents
+}
+
+type correspondents struct{ from, to *tile }
+
+func (c correspondents) haveMail() bool {
+	return c.to.inbox != nil && c.to.inbox[c.from.number].arrival() != never
+}
+
+func (f *footprint) holds() bool {
+	if slices.ContainsFunc(f.mailboxes, correspondents.haveMail) {
+		return false
+	}
+	for _, p := range f.code {
 		if !p.cache.isReady(p.pc) {
 			return false
 		}
@@ -288,7 +300,7 @@ func (g *gang) fits() bool {
 			return false
 		}
 	}
-	return areCached(g.within)
+	return g.within.holds()
 }
 
 func (f *fifo) turnToStart() {

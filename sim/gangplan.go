@@ -22,8 +22,8 @@ type gangPlan struct {
 	mail      []*letter
 	// conditions are the words of the machine at the start on which the crew's course depends.
 	conditions []*assumption
-	// within is the crew's code in the steps, and beyond the further code that it could run without the lead.
-	within, beyond []codePlace
+	// within is for the steps, and beyond for what the crew could do after them without the lead.
+	within, beyond footprint
 	// isSure says that the crew can run no other code, and none that uses the DRAM.
 	isSure bool
 }
@@ -93,7 +93,7 @@ type gangPlanner struct {
 	words map[*fifo][]fact
 	// unread are the letters that have been sent and not received.
 	unread []*letter
-	places *[]codePlace
+	places *footprint
 	cached map[codePlace]bool
 }
 
@@ -108,7 +108,7 @@ func (e *fastEngine) newGangPlanner() *gangPlanner {
 	return p
 }
 
-// planGang plans from the lead's current instruction, which uses the network. No message may be on its way.
+// planGang plans from the lead's current instruction, which uses the network.
 func (e *fastEngine) planGang() *gangPlan {
 	p := e.newGangPlanner()
 	met := map[int32]bool{}
@@ -142,12 +142,9 @@ func (e *fastEngine) planGang() *gangPlan {
 
 // crewIsSilent examines the machine as it is.
 func (e *fastEngine) crewIsSilent() bool {
-	if e.messages != 0 {
-		return false
-	}
 	p := e.newGangPlanner()
 	p.runAhead()
-	return p.isSure && areCached(p.beyond)
+	return p.isSure && p.beyond.holds()
 }
 
 // runAhead runs the crew until all of it is blocked.
@@ -193,7 +190,7 @@ func (p *gangPlanner) try(q *part, limit int) (blocker *part, ok bool) {
 	}
 	if c := q.codeCache(); q != p.lead {
 		if block := (codePlace{c, pc >> p.lead.codeCache().blockBits}); !p.cached[block] {
-			p.cached[block], *p.places = true, append(*p.places, codePlace{c, pc})
+			p.cached[block], p.places.code = true, append(p.places.code, codePlace{c, pc})
 		}
 	}
 	s := gangStep{part: q, pc: pc, next: pc + 1, enabled: true}
@@ -428,6 +425,12 @@ func (p *gangPlanner) send(s *gangStep, to *tile) {
 
 func (p *gangPlanner) receive(s *gangStep, from *tile) (*part, bool) {
 	t := s.part.tile
+	// A gang takes only the messages that it has sent itself.
+	if pair := (correspondents{from, t}); p.places == &p.within && pair.haveMail() {
+		return nil, false
+	} else if !slices.Contains(p.places.mailboxes, pair) {
+		p.places.mailboxes = append(p.places.mailboxes, pair)
+	}
 	i := slices.IndexFunc(p.unread, func(l *letter) bool { return l.from == from && l.to == t })
 	if i < 0 {
 		return &from.part, true

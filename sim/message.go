@@ -64,7 +64,6 @@ func (t *tile) send(in *instr, to uint64) int32 {
 func (t *tile) post(receiver *tile, m *message) {
 	box := receiver.mailboxFrom(t.number)
 	box.messages = append(box.messages, *m)
-	t.sim.messages++
 	t.signal(&receiver.part)
 }
 
@@ -95,6 +94,5 @@ func (t *tile) receive(in *instr, from uint64) int32 {
 	// The tile is occupied until the last word is in, so the scoreboard need not hold the further registers.
 	copy(t.regs[in.Dst:], m.words[:m.length])
 	box.discardFirst()
-	t.sim.messages--
 	return t.pc + 1
 }

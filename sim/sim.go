@@ -33,8 +33,6 @@ type Sim struct {
 	switches []router
 	fifos    []fifo
 	dram     dram
-	// messages counts those that have been sent and not received.
-	messages int
 
 	code       []instr
 	switchCode []route
@@ -165,7 +163,7 @@ func (s *Sim) Start(tile int, pc int32) {
 // networks. Registers, memories and instruction caches keep their contents.
 func (s *Sim) Reset(keep int) {
 	s.show()
-	s.stops, s.messages = s.stops[:0], 0
+	s.stops = s.stops[:0]
 	for i := range s.fifos {
 		s.fifos[i].empty()
 	}
