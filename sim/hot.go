@@ -160,7 +160,7 @@ func (e *fastEngine) stepBlock(t *tile) (ended, ok bool) {
 			return true, true
 		}
 		if in = e.instrAt(t.pc); in == nil || !in.isPlain || t.pc%maxRepeat == 0 {
-			return false, true
+			return t.pc%landmark == 0, true
 		}
 	}
 	return false, false

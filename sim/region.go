@@ -65,6 +65,8 @@ const (
 	maxNodes, overtime = 700, 8
 	// maxRepeat is how far a region goes through code that another has, before it looks for a place to end.
 	maxRepeat = 16
+	// A long block counts as starting anew at each multiple of landmark, so that all its regions heat up together.
+	landmark = 256
 )
 
 type regionPlan struct {
@@ -182,7 +184,7 @@ func (p *regionPlan) endingAt(s state, c *course) ending {
 
 // shouldEnd decides whether the region is to end before an instruction. Only a loop is worth translating twice.
 func (p *regionPlan) shouldEnd(pc int32, c *course) bool {
-	if len(p.nodes) >= maxNodes {
+	if len(p.nodes) >= maxNodes || len(p.nodes) >= maxNodes-landmark && pc%landmark == 0 {
 		return true
 	}
 	at := &p.mode.starts[pc]
