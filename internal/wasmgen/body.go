@@ -119,15 +119,15 @@ func (b *body) operation(o op.Op) {
 	}
 }
 
-// variable picks the index of one of the variables of a type, if there is one.
-func (b *body) variable(variables []op.Type, t op.Type) (int, bool) {
+// variable picks the index of one of the variables of a type, of which there must be one.
+func (b *body) variable(variables []op.Type, t op.Type) int {
 	start := b.IntN(len(variables))
 	for i := range variables {
 		if at := (start + i) % len(variables); variables[at] == t {
-			return at, true
+			return at
 		}
 	}
-	return 0, false
+	return 0
 }
 
 func (b *body) masked(mask int) {
@@ -161,7 +161,7 @@ func (b *body) expression(t op.Type, depth int, quiet bool) {
 	case depth == 0 && choice < 2:
 		b.constant(&b.code, t)
 	case depth == 0:
-		local, _ := b.variable(b.locals, t)
+		local := b.variable(b.locals, t)
 		b.with(opLocalGet, local)
 	case choice == 0:
 		b.expression(t, depth-1, quiet)
@@ -172,7 +172,7 @@ func (b *body) expression(t op.Type, depth int, quiet bool) {
 		b.address()
 		b.operation(b.anyOp(func(info *op.Info) bool { return info.Flags&op.Loads != 0 && info.Result == t }))
 	case choice == 3 && !quiet && slices.Contains(b.globals, t):
-		global, _ := b.variable(b.globals, t)
+		global := b.variable(b.globals, t)
 		b.with(opGlobalGet, global)
 	default:
 		b.arithmetic(t, depth, quiet)
@@ -289,7 +289,7 @@ func (b *body) call() {
 		b.bytes(0)
 	}
 	for _, t := range slices.Backward(b.funcs[callee].results) {
-		local, _ := b.variable(b.locals, t)
+		local := b.variable(b.locals, t)
 		b.with(opLocalSet, local)
 	}
 }

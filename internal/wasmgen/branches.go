@@ -140,7 +140,7 @@ func (w brancher) rare() {
 
 // protected writes an operation that traps on a zero, under a test that its operand is not zero.
 func (w brancher) protected() {
-	operand, _ := w.variable(w.locals, op.I32)
+	operand := w.variable(w.locals, op.I32)
 	w.random(3)
 	w.with(opLocalTee, operand)
 	if w.fails {

@@ -91,7 +91,7 @@ func body(b *ir.Block) []*ir.Value { return b.Values[:len(b.Values)-1] }
 // canMove reports whether all of a block can stand in front of the branch that leads to it.
 func (c *converter) canMove(b *ir.Block) bool {
 	return len(b.Phis) == 0 && !slices.ContainsFunc(body(b), func(v *ir.Value) bool {
-		return !isFree(v) && !(c.predicates && takesPredicate(v))
+		return !isFree(v) && (!c.predicates || !takesPredicate(v))
 	})
 }
 
@@ -125,10 +125,6 @@ func arguments(phi *ir.Value, from [2]int) (yes, no *ir.Value) {
 // ways gives the places of the two sides among the join's predecessors.
 func (h *hammock) ways() [2]int {
 	return [2]int{h.join.PredIndex(h.sides[0].last), h.join.PredIndex(h.sides[1].last)}
-}
-
-func (h *hammock) hasEffects() bool {
-	return slices.ContainsFunc(slices.Concat(h.sides[0].values, h.sides[1].values), func(v *ir.Value) bool { return !isFree(v) })
 }
 
 func (c *converter) convert(head *ir.Block) bool {

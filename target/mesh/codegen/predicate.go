@@ -47,7 +47,8 @@ func (l *lowerer) isJunction(v *ir.Value, depth int) bool {
 	}
 	governs := l.value.Kind == ir.When
 	return (governs || l.uses[v.ID] == 1) && !slices.ContainsFunc(v.Args, func(a *ir.Value) bool {
-		return !(isComparison(a) && (governs || a.Block == v.Block)) && !l.isJunction(a, depth-1)
+		isTest := isComparison(a) && (governs || a.Block == v.Block)
+		return !isTest && !l.isJunction(a, depth-1)
 	})
 }
 
