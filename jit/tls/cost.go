@@ -30,6 +30,8 @@ const (
 	nestTrips = 256
 	// A plan must take at most this share of the cycles on one tile.
 	worthwhile = 0.6
+	// Likewise against spreading its inner loops, each entry to which also has guards and empties the cache.
+	betterThanInner, innerEntryCycles = 0.85, 300
 )
 
 // A plan is how to speculate on a loop, and what that is expected to take.
@@ -119,14 +121,14 @@ func (s *speculator) compareWithGuards() error {
 		if inner := s.analysis.Forest.Headed(b); inner != nil && (spread == nil || !s.analysis.Forest.Contains(spread, b)) {
 			if cycles, _ := parallel.Estimate(s.Machine, s.analysis, inner); cycles > 0 {
 				spread = inner
-				s.work += float64(cycles) * s.perTrip(s.analysis.Shape(inner).Preheader)
+				s.work += float64(cycles+innerEntryCycles) * s.perTrip(s.analysis.Shape(inner).Preheader)
 			}
 		}
 		if spread != nil && s.analysis.Forest.Contains(spread, b) {
 			s.work -= s.blockWork[b]
 		}
 	}
-	if s.alone = s.trips * s.work; s.cycles > worthwhile*s.alone {
+	if s.alone = s.trips * s.work; s.cycles > betterThanInner*s.alone {
 		return fmt.Errorf("%w: about %.0f cycles, against %.0f", errInnerIsBetter, s.alone, s.cycles)
 	}
 	return nil
