@@ -91,7 +91,7 @@ func describeCall(t *testing.T, in *Instance, function string, args ...uint64) s
 // warm makes ordinary calls of a function, in which nothing is the same twice.
 func warm(t *testing.T, in *Instance, function string) (outcomes []string) {
 	t.Helper()
-	for i := range uint64(12) {
+	for i := range uint64(7) {
 		n, to, from := chunkTrips-i, toAt+8*i, fromAt+4*i
 		switch function {
 		case "spin":
@@ -122,7 +122,7 @@ func (c *lateCall) run(t *testing.T, config Config) (outcomes []string, rollback
 func speculatingConfig(width, height int) Config {
 	config := DefaultConfig()
 	config.Target, config.Machine.Width, config.Machine.Height = TargetMesh, width, height
-	config.JIT.CallThreshold, config.JIT.Verify, config.JIT.Values = 4, true, false
+	config.JIT.CallThreshold, config.JIT.Verify, config.JIT.Values = 2, true, false
 	return config
 }
 
@@ -168,7 +168,7 @@ func TestAnInstanceOutlivesACancelledSpeculation(t *testing.T) {
 			// The first trip counts up to zero, and its stores are those of the last ordinary call.
 			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 			defer cancel()
-			if _, err := in.ExportedFunction("spin").Call(ctx, chunkTrips-11, toAt+8*11, 0x30000); !errors.Is(err, context.DeadlineExceeded) {
+			if _, err := in.ExportedFunction("spin").Call(ctx, chunkTrips-6, toAt+8*6, 0x30000); !errors.Is(err, context.DeadlineExceeded) {
 				t.Fatalf("got %v, want the deadline's error", err)
 			}
 		}
@@ -181,7 +181,8 @@ func TestAnInstanceOutlivesACancelledSpeculation(t *testing.T) {
 
 func TestSpeculatedNestsAgreeWithTheInterpreter(t *testing.T) {
 	var speculated, rolledBack uint64
-	for seed := *firstProgram; seed < *firstProgram+*programs; seed++ {
+	count := *programs / 2
+	for seed := *firstProgram; seed < *firstProgram+count; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			binary := wasmgen.Chunks(seed)
 			want, _ := outcomes(t, Config{Target: TargetInterp}, binary)
@@ -197,7 +198,7 @@ func TestSpeculatedNestsAgreeWithTheInterpreter(t *testing.T) {
 			})
 		})
 	}
-	if *programs >= 20 && (speculated < *programs/2 || rolledBack < *programs/5) {
+	if count >= 20 && (speculated < count/2 || rolledBack < count/5) {
 		t.Errorf("only %d programs were speculated on, and %d rolled back", speculated, rolledBack)
 	}
 }

@@ -29,7 +29,19 @@ func MendFrequencies(f *ir.Func) {
 		} else if leaving < neverEnded && s.Preheader.Freq > 0 {
 			leaving = 1 / max(l.Header.Freq/s.Preheader.Freq, unendedTrips)
 		}
+		leaving = min(leaving, 1/max(a.gainedTrips(l), 1))
 		s.Latch.Odds[out], s.Latch.Odds[1-out] = leaving, 1-leaving
 	}
 	ir.EstimateFrequencies(a.Dom, a.Forest)
+}
+
+// gainedTrips is how many more trips a loop makes on average than at first, if it grows with the mended loop around it.
+func (a *Analysis) gainedTrips(l *ir.Loop) float32 {
+	count := a.Counted(l)
+	if count == nil || l.Parent == nil || a.Counted(l.Parent) == nil {
+		return 0
+	}
+	outer := a.Shape(l.Parent)
+	growth := float32(count.Bound.Stride(l.Parent)-count.First.Stride(l.Parent)) / float32(count.Step)
+	return growth * max(1/max(outer.Latch.Odds[outer.Latch.SuccIndex(outer.Exit)], neverEnded)-1, 0) / 2
 }

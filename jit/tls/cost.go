@@ -30,8 +30,8 @@ const (
 	nestTrips = 256
 	// A plan must take at most this share of the cycles on one tile.
 	worthwhile = 0.6
-	// Likewise against spreading its inner loops, each entry to which also has guards and empties the cache.
-	betterThanInner, innerEntryCycles = 0.85, 300
+	// Each entry to an inner loop that is spread instead also has guards, and empties the cache.
+	innerEntryCycles = 300
 )
 
 // A plan is how to speculate on a loop, and what that is expected to take.
@@ -41,6 +41,8 @@ type plan struct {
 	// uneven says that the trips differ in length, so that each tile should have several chunks of leastChunk or more.
 	uneven     bool
 	leastChunk int64
+	// onTrial says that the plan is to be timed, since spreading the inner loops comes close.
+	onTrial bool
 	// work is a trip's cycles on one tile, tripCycles those in a chunk, and overhead those of a round.
 	work, tripCycles, overhead float64
 	// innerTrips is those of all inner loops, for one trip.
@@ -128,10 +130,15 @@ func (s *speculator) compareWithGuards() error {
 			s.work -= s.blockWork[b]
 		}
 	}
-	if s.alone = s.trips * s.work; s.cycles > betterThanInner*s.alone {
+	s.alone, s.onTrial = s.trips*s.work, spread != nil && s.count != nil
+	switch {
+	case s.cycles > s.alone:
 		return fmt.Errorf("%w: about %.0f cycles, against %.0f", errInnerIsBetter, s.alone, s.cycles)
+	case s.onTrial && !s.MayAssume(s.analysis.Forest.Checkpoint(s.loop), ir.Faster):
+		return fmt.Errorf("%w: speculation has been timed", errInnerIsBetter)
+	default:
+		return nil
 	}
-	return nil
 }
 
 // inTrips is how many trips one tile could run in some cycles.

@@ -86,9 +86,28 @@ func (s *speculator) mayMeet(a, b *ir.Value) bool {
 // needsExactMarks reports whether a load could raise false conflicts if all the words that it touched counted as
 // read: because it reads scratch, or part of a word that another trip may write.
 func (s *speculator) needsExactMarks(load *ir.Value) bool {
-	narrow := alias.Width(load) < nearBytes
+	width := alias.Width(load)
 	return slices.ContainsFunc(s.accesses, func(v *ir.Value) bool {
-		return v.Kind == ir.Store && (narrow || !s.moves(v)) &&
-			(s.mayMeet(v, load) || len(s.array(v).Terms) > 0 && s.array(v).SameTerms(s.array(load)))
+		if v.Kind != ir.Store || width >= nearBytes && s.moves(v) {
+			return false
+		}
+		if base := s.array(v); len(base.Terms) > 0 && base.SameTerms(s.array(load)) {
+			return true
+		}
+		return s.mayMeet(v, load) && !(width == nearBytes/2 && s.areOtherRows(v, load))
 	})
+}
+
+// areOtherRows reports whether two accesses walk from pointers that each trip loads, and have not been seen to meet.
+// Such rows may alternate in memory, but allocators keep them a word apart.
+func (s *speculator) areOtherRows(a, b *ir.Value) bool {
+	row := func(access *ir.Value) *ir.Value {
+		for _, t := range s.analysis.Address(access).Terms {
+			if t.Value != nil && t.Value.Kind == ir.Load && t.Times == 1 && s.moving[t.Value] {
+				return t.Value
+			}
+		}
+		return nil
+	}
+	return row(a) != nil && row(b) != nil && row(a) != row(b) && ir.SeenApart(a.Seen, b.Seen)
 }

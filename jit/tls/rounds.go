@@ -100,6 +100,10 @@ func (s *speculator) addRounds(k *parallel.Kernel, steps map[*ir.Value]*ir.Value
 	at := ir.Before(checkpoint)
 	initial := r.start(at)
 	s.Assume(checkpoint, initial.isSolvent(at), ir.TripsApart)
+	if s.onTrial {
+		cycles := at.Op(op.I64Mul, at.Op(op.I64ExtendI32U, initial.left), at.I64(int64(s.work)))
+		parallel.StartTrial(s.Context, checkpoint, at.Op(op.I64Add, cycles, at.I64(entryCycles)))
+	}
 	var leadSteps []*ir.Value
 	for _, c := range s.carried {
 		leadSteps = append(leadSteps, s.leadStep(at, c))
@@ -120,6 +124,9 @@ func (s *speculator) addRounds(k *parallel.Kernel, steps map[*ir.Value]*ir.Value
 
 	final.balance = atEnd.Op(op.I32Sub, final.balance, s.loss(atEnd, final.left))
 	s.save(atEnd, final.ledger)
+	if s.onTrial {
+		parallel.EndTrial(atEnd)
+	}
 	resume, _ := s.newBlock(seldom)
 	k.Precede(decide, resume)
 	for i, c := range s.carried {

@@ -117,7 +117,7 @@ func (e *emitter) slowPath(slow *slowPath) {
 		e.put(mesh.Instr{Kind: mesh.Compute, Op: op.I64Add, Dst: pointer, A: pointer, B: address})
 		again := slow.access
 		again.A, again.Imm = pointer, 0
-		e.checkedAccess(again, cached{marks: slow.marks, exact: slow.exact}, mesh.NoReg, missed)
+		e.checkedAccess(again, cached{mark: e.ownMark(again.Op, 0, slow.mark.exact)}, mesh.NoReg, missed)
 		e.rejoin(slow)
 		e.bind(missed)
 	}

@@ -10,6 +10,7 @@ package codegen
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/rawvm/rawvm/internal/ir"
 	"github.com/rawvm/rawvm/internal/op"
@@ -50,12 +51,60 @@ func (e *emitter) givesUp(in *instr, m mesh.Instr) bool {
 	return true
 }
 
+// A mark is the bytes that a hit marks, if any, counted from its pointer. Unless it is exact, a load marks whole
+// granules, and even those that the chunk has written.
+type mark struct {
+	offset, bytes int32
+	exact         bool
+}
+
+func (c *compiler) ownMark(o op.Op, offset int32, exact bool) mark {
+	if !c.speculative {
+		return mark{}
+	}
+	return mark{offset, int32(o.Info().Width), exact}
+}
+
+// markOf gives the mark of the access that is being lowered. The accesses of a group that has one predicate all hit
+// or all miss, so the last of some neighbouring words marks them all.
+func (l *lowerer) markOf(o op.Op, t translation) mark {
+	v, own := l.value, l.ownMark(o, t.offset, l.value.Exact)
+	g := l.groups[v]
+	alike := func(m *ir.Value) bool { return m.Kind == v.Kind && m.Op.Info().Width == granule && !m.Exact }
+	if own.bytes == 0 || g == nil || t.check != byPredicate || !alike(v) {
+		return own
+	}
+	wordOf := func(m *ir.Value) int64 { return (displacement(m) - displacement(g.lowest)) / granule }
+	var words uint32
+	for _, m := range g.members {
+		if alike(m) {
+			words |= 1 << wordOf(m)
+		}
+	}
+	for {
+		first := bits.TrailingZeros32(words)
+		count := min(1<<(bits.Len(uint(bits.TrailingZeros32(^(words>>first))))-1), mesh.WordBytes)
+		run := uint32(1<<count-1) << first
+		inRun := func(m *ir.Value) bool { return alike(m) && run>>wordOf(m)&1 != 0 }
+		switch words &^= run; {
+		case !inRun(v):
+		case slices.ContainsFunc(g.members[slices.Index(g.members, v)+1:], inRun):
+			return mark{}
+		default:
+			return mark{offset: int32(first) * granule, bytes: int32(count) * granule}
+		}
+	}
+}
+
+// maskAccesses has the load and the store of the mask of so many bytes.
+var maskAccesses = map[int32][2]op.Op{
+	granule: {op.I32Load8U, op.I32Store8}, 2 * granule: {op.I32Load16U, op.I32Store16},
+	4 * granule: {op.I32Load, op.I32Store}, 8 * granule: {op.I64Load, op.I64Store},
+}
+
 // checkAndMark is check, with the marks of an access that passes if it needs any.
 func (e *emitter) checkAndMark(access mesh.Instr, how cached, missed mesh.Reg, to label) {
-	var before, after []mesh.Instr
-	if how.marks {
-		before, after = e.marks(access, how.exact)
-	}
+	before, after := e.marks(access, how.mark)
 	putAll := func(instrs []mesh.Instr) {
 		for _, in := range instrs {
 			in.Guard = access.Guard
@@ -67,23 +116,23 @@ func (e *emitter) checkAndMark(access mesh.Instr, how cached, missed mesh.Reg, t
 	putAll(after)
 }
 
-// marks gives the instructions that mark the bytes of an access to tile memory. Those before are harmless on a
-// miss, and use its address. Unless it is exact, a load marks whole granules, and even those that it has written.
-func (c *compiler) marks(access mesh.Instr, exact bool) (before, after []mesh.Instr) {
-	rt, width, stores := c.Runtime, int32(access.Op.Info().Width), access.Kind == mesh.Store
+// marks gives the instructions that make the mark of an access to tile memory. Those before are harmless on a miss.
+func (c *compiler) marks(access mesh.Instr, m mark) (before, after []mesh.Instr) {
+	if m.bytes == 0 {
+		return nil, nil
+	}
+	rt, width, exact, stores := c.Runtime, m.bytes, m.exact, access.Kind == mesh.Store
 	index, mask, own, written := rt.T[2], rt.T[3], rt.T[4], rt.T[5]
 	compute := func(o op.Op, dst, a, b mesh.Reg) mesh.Instr {
 		return mesh.Instr{Kind: mesh.Compute, Op: o, Dst: dst, A: a, B: b}
 	}
-	// A mask is reached in units of so many bytes of memory, by these operations.
-	unit, load, store := int32(granule), op.I32Load8U, op.I32Store8
-	partial := width < granule && (stores || exact)
+	// Part of a granule is marked by a shift within the mask of four.
+	unit, partial := int32(granule), width < granule && (stores || exact)
 	if partial {
-		unit, load, store = 4*granule, op.I32Load, op.I32Store
-	} else if width > granule {
-		load, store = op.I32Load16U, op.I32Store16
+		unit = 4 * granule
 	}
-	pointer, offset := access.A, access.Imm
+	load, store := maskAccesses[max(width, unit)][0], maskAccesses[max(width, unit)][1]
+	pointer, offset := access.A, m.offset
 	if offset%unit != 0 || offset >= tilert.LineBytes {
 		before = append(before, mesh.Instr{Kind: mesh.Compute, Op: op.I64Add, Dst: rt.T[1], A: pointer, UseImm: true, Imm: offset})
 		pointer, offset = rt.T[1], 0
@@ -122,10 +171,7 @@ func (c *compiler) marks(access mesh.Instr, exact bool) (before, after []mesh.In
 
 // markCycles is about how long an access takes to mark its bytes.
 func (c *compiler) markCycles(in *instr) int32 {
-	if !in.cached.marks {
-		return 0
-	}
-	before, after := c.marks(mesh.Instr{Kind: in.Kind, Op: in.Op, Imm: in.cached.tileOffset}, in.cached.exact)
+	before, after := c.marks(in.Instr, in.cached.mark)
 	return int32(len(before) + len(after))
 }
 

@@ -158,7 +158,7 @@ func describeRegisters(f *regalloc.Func, in *instr, omitted func(vreg) bool) {
 	for i, v := range in.src {
 		switch {
 		case v < firstVReg || omitted(v):
-		case in.form == cachedLoad && (i == 1 || i == 0 && (in.cached.check == byAlignment || in.cached.marks)):
+		case in.form == cachedLoad && (i == 1 || i == 0 && (in.cached.check == byAlignment || in.cached.mark.bytes > 0)):
 			f.Extend(v.LateUse()) // the load comes before its check and its slow path
 		default:
 			f.Extend(v.Use())

@@ -59,8 +59,7 @@ type cached struct {
 	check              check
 	addend, tileOffset int32
 	mayHit             bool
-	// marks says that it is in a speculative kernel, and exact is that of its ir.Load.
-	marks, exact bool
+	mark               mark
 }
 
 // cycles is for how long a hit holds the tile, besides the load or store itself.
@@ -190,7 +189,7 @@ func (l *lowerer) translate(o op.Op, at address) translation {
 func (l *lowerer) access(o op.Op, value vreg, at address, t translation) {
 	in := instr{
 		Instr: tileLoad(o, at.offset), form: cachedLoad, effect: reads, dst: value, src: sources{t.pointer, at.base, none, t.missed},
-		cached: cached{t.check, at.addend, t.offset, t.mayHit, l.speculative, l.value.Exact},
+		cached: cached{t.check, at.addend, t.offset, t.mayHit, l.markOf(o, t)},
 	}
 	if o.Has(op.Stores) {
 		in.Kind, in.form, in.effect, in.dst, in.src[2] = mesh.Store, cachedStore, ordered, none, value
