@@ -78,6 +78,7 @@ func TestStagesAreExact(t *testing.T) {
 	}{
 		{"trips", resident, scatters(call("scatter", 1, totals), call("scatter", 2, totals), call("scatter", 1499, totals), call("scatter", 1777, totals))},
 		{"exit", resident, scatters(call("poke", 1300, 1001), scatter, call("poke", 0, 1001), scatter)},
+		{"cold exit", resident, []stagedCall{call("scatter", 99, totals+8), scatter, scatter, call("poke", 1300, 1001), scatter}},
 		{"division", resident, scatters(call("poke", 1300, 1002), scatter, call("poke", 1300, 7), scatter)},
 		{"store out of bounds", resident, scatters(call("poke", 1300, (end-totals)/8), scatter)},
 		{"load out of bounds", resident, scatters(call("poke", 1300, 1<<28), scatter)},

@@ -234,6 +234,7 @@ func (p *pipeline) gather(counter int) {
 	p.access(op.I32Load, pick(p.generator, 0, 4))
 	if counter == tripLocal && p.oneIn(3) {
 		p.get(previousLocal, placeLocal)
+		p.by(op.I32Xor, p.IntN(3))
 		p.with(opLocalSet, previousLocal)
 		p.do(op.I32Add)
 	}
@@ -245,9 +246,17 @@ func (p *pipeline) gather(counter int) {
 
 func (p *pipeline) slowly() {
 	p.get(valueLocal, valueLocal)
-	if p.oneIn(3) {
+	switch p.IntN(6) {
+	case 0:
 		p.do(op.F64ConvertI32U, op.F64Sqrt, op.F64Sqrt, op.I32TruncF64S)
-	} else {
+	case 1:
+		p.do(op.F32ConvertI32U, op.F32Sqrt, op.I32TruncF32U)
+	case 2:
+		p.do(op.I64ExtendI32S)
+		p.get(placeLocal)
+		p.by(op.I32Add, 1)
+		p.do(op.I64ExtendI32S, op.I64DivS, op.I32WrapI64)
+	default:
 		p.get(placeLocal)
 		p.by(op.I32Add, 1)
 		p.do(pick(p.generator, op.I32DivU, op.I32RemS))
@@ -275,7 +284,7 @@ func (p *pipeline) mayStop(depth int) {
 	p.isLastCall()
 	p.get(tripLocal)
 	p.by(op.I32GeU, p.late)
-	if p.do(op.I32And); p.oneIn(2) {
+	if p.do(op.I32And); p.oneIn(3) {
 		p.get(foldLocal)
 		p.do(op.I32And)
 	}
@@ -292,7 +301,7 @@ func (p *pipeline) mayStop(depth int) {
 
 // inOrder does something with the value that depends on the order of trips.
 func (p *pipeline) inOrder() {
-	p.mayBranch(pick(p.generator, valueLocal, valueLocal, foldLocal), pick(p.generator, p.scatter, p.scatter, p.fold, p.append, p.count))
+	p.mayBranch(pick(p.generator, valueLocal, valueLocal, foldLocal), pick(p.generator, p.scatter, p.scatter, p.fold, p.append, p.count, p.tally, p.settle))
 }
 
 func (p *pipeline) scatter() {
@@ -328,4 +337,37 @@ func (p *pipeline) count() {
 	p.do(op.I32Add)
 	p.get(valueLocal)
 	p.access(op.I32Store, 0)
+}
+
+// tally adds to a global, and to a word of memory.
+func (p *pipeline) tally() {
+	p.with(opGlobalGet, 0)
+	p.get(valueLocal)
+	p.do(op.I32Add)
+	p.with(opGlobalSet, 0)
+	p.get(arrayLocals+scratch, arrayLocals+scratch)
+	p.access(op.I32Load, 0)
+	p.with(opGlobalGet, 0)
+	p.do(op.I32Xor)
+	p.access(op.I32Store, 0)
+}
+
+// settle is a short loop whose trips depend on earlier ones of the loop around it.
+func (p *pipeline) settle() {
+	p.bytes(opLoop, emptyBlockType)
+	p.get(foldLocal)
+	p.by(op.I32ShrU, 2)
+	p.get(valueLocal)
+	p.by(op.I32Shl, 8)
+	p.do(op.I32Xor)
+	p.by(op.I32And, 1<<30-1)
+	p.with(opLocalTee, foldLocal)
+	p.by(op.I32And, 3)
+	p.by(op.I32Eq, 3)
+	p.get(divisorLocal)
+	p.by(op.I32Add, 1)
+	p.with(opLocalTee, divisorLocal)
+	p.by(op.I32And, 1)
+	p.do(op.I32And)
+	p.bytes(opBrIf, 0, opEnd)
 }

@@ -80,7 +80,22 @@ func (p *plan) findArrays() error {
 			p.accesses = append(p.accesses, p.accessOf[v])
 		}
 	}
+	for _, a := range p.accesses {
+		p.rejoin(a)
+	}
 	return p.gather()
+}
+
+// rejoin moves the scaled terms of a start into the index, if another access starts where this one then does. So
+// a[i] and a[j] are one array although only j changes in the loop, or i starts from a value that is not known.
+func (p *plan) rejoin(a *access) {
+	scaled := loop.Linear{Terms: slices.DeleteFunc(slices.Clone(a.start.Terms), func(t loop.Term) bool { return t.Times <= 1 })}
+	start := a.start.Plus(-1, scaled)
+	if !scaled.IsConst() && a.cursor == nil && a.descent == 0 && slices.ContainsFunc(p.accesses, func(other *access) bool {
+		return other.extent == 0 && other.start.SameTerms(start) && uint32(start.Const-other.start.Const) < fieldBytes
+	}) {
+		a.start, a.index, a.extent = start, a.index.Plus(1, scaled), 0
+	}
 }
 
 // locate splits an address, so that the index is least at zero as far as can be seen.
