@@ -89,6 +89,7 @@ func TestStagesAreExact(t *testing.T) {
 		{"list", cached, selects(call("select", 1, totals), call("select", 333, totals+3))},
 		{"list out of bounds", cached, selects(call("select", 200, end-2000))},
 		{"list over its input", cached, selects(call("select", 200, 400), rows)},
+		{"ordered inner loop", resident, []stagedCall{call("shrink", 50), call("shrink", 2000), call("shrink", 2001)}},
 		{"whole recurrence", "its ordered part would take", []stagedCall{call("chain", 2000), call("chain", 2000)}},
 	} {
 		want, _ := stagedOutcomes(t, Config{Target: TargetInterp}, c.calls)

@@ -44,6 +44,16 @@
       (br_if $rows (i32.lt_u (local.tee $row (i32.add (local.get $row) (i32.const 1))) (local.get $rows))))
     (local.get $list))
 
+  ;; Adds a slow function of each index to a number, and then halves that until it is small.
+  (func (export "shrink") (param $trips i32) (result i32) (local $i i32) (local $x i32)
+    (loop $next
+      (local.set $x (i32.add (local.get $x) (i32.rem_u (i32.div_u (i32.const -1) (i32.or (local.get $i) (i32.const 1)))
+        (i32.add (i32.load (i32.shl (local.get $i) (i32.const 2))) (i32.const 4000)))))
+      (loop $halve
+        (br_if $halve (i32.gt_u (local.tee $x (i32.shr_u (local.get $x) (i32.const 1))) (i32.const 400))))
+      (br_if $next (i32.lt_u (local.tee $i (i32.add (local.get $i) (i32.const 1))) (local.get $trips))))
+    (local.get $x))
+
   ;; All of a trip's work waits for the trip before.
   (func (export "chain") (param $trips i32) (result i32) (local $i i32) (local $x i32)
     (loop $next
