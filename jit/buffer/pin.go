@@ -22,8 +22,9 @@ const (
 	uncheckedSaving, checkedSaving = 6, 4
 	// Opening and closing a window takes about pinCycles, and pinLineCycles for each line.
 	pinCycles, pinLineCycles = 250, 50
-	// An access that was watched is expected to stray this far from where it was seen.
-	strayBytes = 64
+	// An access that was watched is expected to stray strayBytes from where it was seen, and to have its base within
+	// anchorBytes of that.
+	strayBytes, anchorBytes = 64, 4096
 	// minWatched is how often an access must have been watched.
 	minWatched = 8
 	// maxFollowed is how many operations back to look for an index.
@@ -119,7 +120,8 @@ func examine(a *loop.Analysis, l *ir.Loop, v *ir.Value) (c candidate, ok bool) {
 		return c, true
 	}
 	seen := v.Seen
-	if seen == nil || seen.Count < minWatched || !c.bounded && (movesOn(v) || followsStream(v.Args[0], maxFollowed)) {
+	if seen == nil || seen.Count < minWatched || !isAnchored(a.Address(v), seen) ||
+		!c.bounded && (movesOn(v) || followsStream(v.Args[0], maxFollowed)) {
 		return c, false
 	}
 	c.Span = footprint.Span{Low: int64(seen.Low), High: int64(seen.High)}
@@ -138,6 +140,13 @@ func examine(a *loop.Analysis, l *ir.Loop, v *ir.Value) (c candidate, ok bool) {
 func movesOn(access *ir.Value) bool {
 	seen := access.Seen
 	return seen == nil || seen.Strided && seen.High-seen.Low > uint64(seen.Count)*uint64(access.Op.Info().Width)/2
+}
+
+// isAnchored reports whether an address counts from a constant near where it was seen, or from a global, as the
+// shadow stack does. Any other base may well be different the next time.
+func isAnchored(x loop.Linear, seen *ir.Addresses) bool {
+	return abs(int64(uint32(x.Const))-int64(seen.Low)) <= anchorBytes ||
+		slices.ContainsFunc(x.Terms, func(t loop.Term) bool { return t.Times == 1 && t.Value != nil && t.Value.Kind == ir.GlobalGet })
 }
 
 // followsStream reports whether an address comes from an index that such an access loads.

@@ -41,13 +41,13 @@
 
   ;; Pushes and pops at random on a short stack, until it has seen a number.
   (func $stack (export "stack") (param i32) (result i32) (local $top i32) (local $x i32)
-    (local.set $top (i32.const 0x20040))
+    (local.set $top (i32.const 0x40))
     (loop $next
       (local.set $x (i32.add (i32.mul (local.get $x) (i32.const 5)) (i32.const 1)))
       (local.set $top (i32.add (local.get $top) (select (i32.const 4) (i32.const -4) (i32.and (local.get $x) (i32.const 1)))))
-      (i32.store (local.get $top) (i32.add (local.get $x) (i32.load (i32.xor (local.get $top) (i32.const 4)))))
+      (i32.store offset=0x20000 (local.get $top) (i32.add (local.get $x) (i32.load offset=0x20000 (i32.xor (local.get $top) (i32.const 4)))))
       (br_if $next (i32.and (local.get $x) (i32.const 0x1fff))))
-    (i32.load (local.get $top)))
+    (i32.load offset=0x20000 (local.get $top)))
 
   ;; Hops between records of four fields.
   (func $fields (export "fields") (param i32) (result i32) (local $at i32) (local $sum i32) (local $n i32)
