@@ -12,6 +12,8 @@ type slowPath struct {
 	// access has the DRAM address in A and Imm.
 	access mesh.Instr
 	cached
+	// missed is the predicate that alone leads to it, or NoReg.
+	missed mesh.Reg
 	// redo follows the access.
 	redo        []mesh.Instr
 	site        Site
@@ -21,7 +23,7 @@ type slowPath struct {
 // cachedAccess emits the check and the access of a cachedLoad or cachedStore. m has its registers, in the order
 // of src, and missed is the fourth of them.
 func (e *emitter) cachedAccess(m mesh.Instr, missed mesh.Reg, how cached) {
-	e.withSlowPath(m, how, nil, func(fast mesh.Instr, slow label) { e.checkedAccess(fast, how, missed, slow) })
+	e.withSlowPath(m, missed, how, nil, func(fast mesh.Instr, slow label) { e.checkedAccess(fast, how, missed, slow) })
 }
 
 // checkLoad emits the check of a load that has been done. locs are those of what it redoes.
@@ -31,27 +33,45 @@ func (e *emitter) checkLoad(in *instr, m mesh.Instr, missed mesh.Reg, locs []reg
 		redo[i], _, locs = withRegisters(&in.redo[i], locs, made)
 		made[in.redo[i].dst] = redo[i].Dst
 	}
-	e.withSlowPath(m, in.cached, redo, func(fast mesh.Instr, slow label) {
+	e.withSlowPath(m, missed, in.cached, redo, func(fast mesh.Instr, slow label) {
 		// The deferred trap belongs to the register, and does not follow a value that is moved.
 		fast.Speculative = !e.moved[in.src[priorSource]]
 		e.checkAndMark(fast, in.cached, missed, slow)
 	})
 }
 
+// checkedAlready stands for the slow path of an access that needs no check of its own.
+const checkedAlready label = -1
+
+// continuesGroup reports whether an access directly follows one that has passed the same check. It then needs
+// none, since that one's slow path can go on to its own.
+func (e *emitter) continuesGroup(missed mesh.Reg) bool {
+	last := len(e.slowPaths) - 1
+	return missed != mesh.NoReg && last >= 0 && e.slowPaths[last].missed == missed &&
+		e.labels[e.slowPaths[last].back] == e.pc() && e.blockStart != e.pc()
+}
+
 // withSlowPath gives an access its slow path, and has the fast one emitted.
-func (e *emitter) withSlowPath(m mesh.Instr, how cached, redo []mesh.Instr, emit func(fast mesh.Instr, slow label)) {
+func (e *emitter) withSlowPath(m mesh.Instr, missed mesh.Reg, how cached, redo []mesh.Instr, emit func(fast mesh.Instr, slow label)) {
 	slow := slowPath{
 		access: mesh.Instr{Kind: m.Kind, Op: m.Op, Dst: m.Dst, A: m.B, B: m.C, Imm: m.Imm},
 		cached: how, redo: redo, site: e.site, entry: e.newLabel(), back: e.newLabel(),
 	}
+	if m.Guard == mesh.NoReg && e.farBytes == 0 && !e.speculative {
+		slow.missed = missed
+	}
+	fast := slow.access
+	fast.A, fast.Imm, fast.Guard = m.A, how.tileOffset, m.Guard
 	e.region.Checks = append(e.region.Checks, e.pc())
-	if e.farBytes > 0 {
+	switch last := len(e.region.Checks) - 1; {
+	case e.continuesGroup(slow.missed):
+		e.region.Checks[last], e.slowPaths[len(e.slowPaths)-1].back = e.region.Checks[last-1], slow.entry
+		emit(fast, checkedAlready)
+	case e.farBytes > 0:
 		// Spill code for far slots makes lookups of its own, which could outlast the one made for this access.
 		slow.mayHit = false
 		e.putTo(mesh.Instr{Kind: mesh.Jump, Guard: m.Guard}, slow.entry)
-	} else {
-		fast := slow.access
-		fast.A, fast.Imm, fast.Guard = m.A, how.tileOffset, m.Guard
+	default:
 		emit(fast, slow.entry)
 	}
 	e.slowPaths = append(e.slowPaths, slow)
@@ -74,6 +94,8 @@ func (e *emitter) check(access mesh.Instr, how check, missed mesh.Reg, to label)
 	width := int32(access.Op.Info().Width)
 	var test mesh.Instr
 	switch {
+	case to == checkedAlready:
+		return
 	case how == byPredicate && access.Guard == mesh.NoReg:
 		e.putTo(mesh.Instr{Kind: mesh.Jump, Guard: missed}, to)
 		return

@@ -77,6 +77,10 @@ func Compile(f *ir.Func, t *Target, options target.Options) (*Region, error) {
 			return nil, err
 		}
 	}
+	// The next region starts a block of the instruction cache, so that its first fetch is all of use.
+	for (int(c.TileBase)+len(c.region.Tile))%c.Machine.CodeBlock != 0 {
+		c.region.Tile = append(c.region.Tile, mesh.Instr{})
+	}
 	for _, fix := range c.fixups {
 		c.region.Tile[fix.at].Imm = c.labels[fix.to]
 	}

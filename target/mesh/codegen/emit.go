@@ -36,6 +36,8 @@ type emitter struct {
 	slowPaths []slowPath
 	// moved marks the values that do not stay in the register where they were made.
 	moved []bool
+	// blockStart is the address of the latest block.
+	blockStart int32
 	// tables has the address of each block's jump table.
 	tables map[*block]int32
 }
@@ -59,6 +61,7 @@ func (c *compiler) emitTile(tile *tileFunc) (err error) {
 	}
 	for i, b := range blocks[:len(blocks)-1] {
 		e.bind(b.label)
+		e.blockStart = e.pc()
 		e.instrs(b, blocks[i+1])
 	}
 	for i := range e.slowPaths {
