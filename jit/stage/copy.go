@@ -184,7 +184,7 @@ func (c *copier) nameAll(values []*ir.Value, at *ir.Block) []*ir.Value {
 
 // cloneAt copies an access, which is then at an index from a start, in linear memory or else in its array's place.
 func (c *copier) cloneAt(a *access, index, start *ir.Value, raw bool) {
-	offset := uint64(0)
+	var offset uint64
 	switch {
 	case raw:
 		offset = uint64(a.array.place + a.skip())
