@@ -26,7 +26,8 @@ type transfer struct {
 // dma is a tile's transfer unit. It takes replies in the order of its requests, so transfers end in order.
 type dma struct {
 	// transfers are those in flight, oldest first. One stays in flight until the tile has waited for it or a later one.
-	transfers []transfer
+	// They slide along room, and start again at its front.
+	transfers, room []transfer
 	// ended counts those among them whose end is known, and sent those whose requests have all been made.
 	ended, sent int
 	// awaited is how many of them the tile last waited for.
@@ -51,7 +52,7 @@ func (d *dma) through(tag int) int {
 // retire forgets the oldest n transfers, which have ended.
 func (d *dma) retire(n int) {
 	if n > 0 {
-		d.transfers = d.transfers[:copy(d.transfers, d.transfers[n:])]
+		d.transfers = d.transfers[n:]
 		d.ended -= n
 		d.sent -= n
 	}
@@ -105,6 +106,12 @@ func (t *tile) startTransfer(in *instr, local, remote, third uint64) int32 {
 	buffer, mask := span{int(local), int(length)}, span{int(maskStart), int(maskLength)}
 	if t.isWatched() && (!t.mayTouch(buffer, in.Kind == mesh.Get) || !t.mayTouch(mask, false)) {
 		return t.pc
+	}
+	if len(d.transfers) == cap(d.transfers) {
+		if d.room == nil {
+			d.room = make([]transfer, 0, 8*s.machine.DMAOutstanding)
+		}
+		d.transfers = append(d.room, d.transfers...)
 	}
 	d.transfers = append(d.transfers, transfer{})
 	x := &d.transfers[len(d.transfers)-1]

@@ -89,6 +89,8 @@ const (
 	maxCuts, maxVariants = 64, 4
 	// shadow is the further heat that an instruction needs to become a head when a gang already passes it.
 	shadow = 2000
+	// After maxFutile looks in a row that found no gang, most are skipped.
+	maxFutile = 4096
 )
 
 type gang struct {
@@ -180,15 +182,21 @@ func (e *fastEngine) findGang(s *spot) *gang {
 		}
 		return nil
 	}
+	// Tiles that work at their own pace are never in the same cut twice, and looking is slow.
+	if s.futile++; s.futile > maxFutile && s.futile%maxFutile >= maxFutile/64 {
+		return nil
+	}
 	seen := e.sight(h)
 	if seen == nil {
 		return nil
 	}
 	for _, g := range seen.gangs {
 		if e.install(); g.address == 0 {
+			s.futile = 0
 			return nil
 		}
 		if g.fits() {
+			s.futile = 0
 			return g
 		}
 	}
@@ -419,7 +427,7 @@ func (e *fastEngine) thawAt(g *gang, at *point) {
 	}
 	for _, m := range g.mail {
 		if m.sent < at.step && at.step <= m.received {
-			m.from.post(m.to, &m.message)
+			m.from.post(m.to, m.arrival, m.words[:m.length])
 		}
 	}
 	if !at.isOnCourse {

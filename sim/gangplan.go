@@ -57,7 +57,9 @@ func (s *gangStep) hazards(yield func(slot, int64) bool) {
 
 // letter is a message between two steps, and the place where the code keeps it.
 type letter struct {
-	message
+	arrival        int64 // of its first word
+	length         int32
+	words          [mesh.MaxMessageWords]uint64
 	from, to       *tile
 	sent, received int
 	facts          []fact
@@ -416,7 +418,7 @@ func (p *gangPlanner) sent(s *gangStep, f fact) fact {
 
 func (p *gangPlanner) send(s *gangStep, to *tile) {
 	t := s.part.tile
-	s.letter = &letter{message: message{length: s.in.Imm}, from: t, to: to, sent: len(p.steps), received: math.MaxInt}
+	s.letter = &letter{length: s.in.Imm, from: t, to: to, sent: len(p.steps), received: math.MaxInt}
 	for i := range mesh.Reg(s.in.Imm) {
 		s.letter.facts = append(s.letter.facts, p.sent(s, p.reg(t, s.in.B+i)))
 	}

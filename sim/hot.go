@@ -34,6 +34,8 @@ type spot struct {
 	// than its number among the heads.
 	networkHeat int16
 	head        int32
+	// futile counts the times that the lead has been at this head since it last found a gang here.
+	futile uint32
 }
 
 func (s *spot) warm() {

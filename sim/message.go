@@ -2,18 +2,14 @@ package sim
 
 import "github.com/rawvm/rawvm/target/mesh"
 
-// message is what one Send puts on the dynamic network.
-type message struct {
-	arrival int64 // of its first word
-	length  int32
-	words   [mesh.MaxMessageWords]uint64
+// mailbox queues the messages from one tile to another. Each is the arrival of its first word, its length, and
+// its words.
+type mailbox struct {
+	words []uint64
+	taken int
 }
 
-// mailbox queues the messages from one tile to another.
-type mailbox struct {
-	messages []message
-	taken    int
-}
+const messageHeader = 2
 
 func (t *tile) mailboxFrom(sender int) *mailbox {
 	if t.inbox == nil {
@@ -23,15 +19,17 @@ func (t *tile) mailboxFrom(sender int) *mailbox {
 }
 
 func (b *mailbox) arrival() int64 {
-	if b.taken == len(b.messages) {
+	if b.taken == len(b.words) {
 		return never
 	}
-	return b.messages[b.taken].arrival
+	return int64(b.words[b.taken])
 }
 
+func (b *mailbox) first() []uint64 { return b.words[b.taken+messageHeader:][:b.words[b.taken+1]] }
+
 func (b *mailbox) discardFirst() {
-	if b.taken++; 2*b.taken >= len(b.messages) {
-		b.messages = b.messages[:copy(b.messages, b.messages[b.taken:])]
+	if b.taken += messageHeader + len(b.first()); 2*b.taken >= len(b.words) {
+		b.words = b.words[:copy(b.words, b.words[b.taken:])]
 		b.taken = 0
 	}
 }
@@ -54,16 +52,14 @@ func (t *tile) send(in *instr, to uint64) int32 {
 		return t.refuse("there is no tile %d", to)
 	}
 	receiver := &s.tiles[to]
-	m := message{arrival: t.clock + t.travelTo(receiver), length: in.Imm}
-	copy(m.words[:in.Imm], t.regs[in.B:])
-	t.post(receiver, &m)
+	t.post(receiver, t.clock+t.travelTo(receiver), t.regs[in.B:][:in.Imm])
 	t.linkFree = t.clock + int64(in.Imm)
 	return t.pc + 1
 }
 
-func (t *tile) post(receiver *tile, m *message) {
+func (t *tile) post(receiver *tile, arrival int64, words []uint64) {
 	box := receiver.mailboxFrom(t.number)
-	box.messages = append(box.messages, *m)
+	box.words = append(append(box.words, uint64(arrival), uint64(len(words))), words...)
 	t.signal(&receiver.part)
 }
 
@@ -87,12 +83,12 @@ func (t *tile) receive(in *instr, from uint64) int32 {
 		return t.refuse("there is no tile %d", from)
 	}
 	box := t.mailboxFrom(int(from))
-	m := &box.messages[box.taken]
-	if m.length != in.Imm {
-		return t.refuse("the message from tile %d has %d words", from, m.length)
+	words := box.first()
+	if len(words) != int(in.Imm) {
+		return t.refuse("the message from tile %d has %d words", from, len(words))
 	}
 	// The tile is occupied until the last word is in, so the scoreboard need not hold the further registers.
-	copy(t.regs[in.Dst:], m.words[:m.length])
+	copy(t.regs[in.Dst:], words)
 	box.discardFirst()
 	return t.pc + 1
 }
