@@ -189,6 +189,9 @@ func TestSpeculatedNestsAgreeWithTheInterpreter(t *testing.T) {
 			config := variedConfig(TargetMesh, seed)
 			config.JIT.CallThreshold, config.JIT.LoopThreshold = 2, 30
 			config.Machine.Width, config.Machine.Height = 3+int(seed%2), 2+int(seed%3)
+			if seed%7 == 6 {
+				config.JIT.Stress = seed
+			}
 			agreeOnBothEngines(t, config, func(config Config) *Stats {
 				log, stats := agree(t, config, binary, want)
 				if config.Sim == SimFast && strings.Contains(log, "spread by speculation") {

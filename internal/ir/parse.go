@@ -208,6 +208,8 @@ func (p *parser) attribute(v *Value, key, text string) {
 			places[i].Caller = &places[i+1]
 		}
 		v.Pos = places[0]
+	case key == "marks" && text == "exact" && v.Kind == Load:
+		v.Exact = true
 	case key == "results" && v.Call != nil:
 		v.Call.Results = list(text, p.valueType)
 	case key == "spares" && v.Call != nil:

@@ -99,6 +99,9 @@ func (v *Value) Text() string {
 	if v.Seen != nil {
 		fmt.Fprintf(&w, " seen=%d,%d,%d", v.Seen.Count, v.Seen.Low, v.Seen.High)
 	}
+	if v.Exact {
+		w.WriteString(" marks=exact")
+	}
 	if v.Window != nil {
 		fmt.Fprintf(&w, " window=%d,%d,%d", v.Window.Base, v.Window.Bytes, v.Window.At)
 	}

@@ -22,7 +22,7 @@ const (
 	missCycles, chunkMissCycles, commitCycles = 110, 170, 110
 	// A round takes roundCycles, and tileCycles for each tile. The first also empties the lead tile's cache.
 	roundCycles, tileCycles, entryCycles = 500, 90, 3000
-	// A chunk is this many times as long as a round's overhead: at first, and if the loop may end in any trip.
+	// A chunk is this many times as long as a round's overhead: once it has grown, and if the loop may end in any trip.
 	longChunk, shortChunk = 32, 4
 	maxChunk              = 1 << 14
 	// The profile sees little of a loop whose inner loops are compiled first, so that is taken to have nestTrips.
@@ -46,8 +46,8 @@ type plan struct {
 	// work is a trip's cycles on one tile, tripCycles those in a chunk, and overhead those of a round.
 	work, tripCycles, overhead float64
 	// innerTrips is those of all inner loops, for one trip.
-	innerTrips           float64
-	trips, cycles, alone float64
+	innerTrips    float64
+	cycles, alone float64
 }
 
 // traffic is how many lines are fetched or written.
@@ -59,12 +59,15 @@ func (s *speculator) perTrip(b *ir.Block) float64 {
 	return float64(b.Freq) / max(float64(s.loop.Header.Freq), 1e-12)
 }
 
-func (s *speculator) estimate() error {
-	trips, frames := max(float64(s.shape.Trips()), 1), float64(s.layout.Frames)
+func (s *speculator) trips() float64 {
 	if _, constant := s.analysis.ConstantTrips(s.loop); !constant && s.count != nil && !s.loop.IsInnermost() {
-		trips = max(trips, nestTrips)
+		return max(float64(s.shape.Trips()), nestTrips)
 	}
-	s.trips = trips
+	return max(float64(s.shape.Trips()), 1)
+}
+
+func (s *speculator) estimate() error {
+	trips, frames := s.trips(), float64(s.layout.Frames)
 	s.countWork()
 	each, shared := s.traffic()
 	if each.written+shared.written > frames {
@@ -94,7 +97,9 @@ func (s *speculator) estimate() error {
 		p := s.plan
 		p.tiles, p.overhead = int64(tiles), roundCycles+tiles*tileCycles+shared.cycles()
 		chunk := min(math.Ceil(length*p.overhead/p.tripCycles), room)
-		p.chunk, p.room, p.leastChunk = int64(chunk), int64(room), int64(math.Ceil(shortChunk*p.overhead/p.tripCycles))
+		// The first round may well be lost, so it is short.
+		first := math.Ceil(shortChunk * (p.overhead - shared.cycles()) / p.tripCycles)
+		p.chunk, p.room, p.leastChunk = int64(min(first, chunk)), int64(room), int64(math.Ceil(shortChunk*p.overhead/p.tripCycles))
 		// All tiles share the DRAM's ports.
 		moving := trips * (each.read + each.written) * tilert.LineBytes / mesh.WordBytes / float64(s.Machine.Ports())
 		p.cycles = entryCycles + math.Ceil(trips/tiles/chunk)*p.overhead + max(math.Ceil(trips/tiles)*p.tripCycles, moving)
@@ -130,7 +135,7 @@ func (s *speculator) compareWithGuards() error {
 			s.work -= s.blockWork[b]
 		}
 	}
-	s.alone, s.onTrial = s.trips*s.work, spread != nil && s.count != nil
+	s.alone, s.onTrial = s.trips()*s.work, spread != nil && s.count != nil
 	switch {
 	case s.cycles > s.alone:
 		return fmt.Errorf("%w: about %.0f cycles, against %.0f", errInnerIsBetter, s.alone, s.cycles)
@@ -153,7 +158,7 @@ func (p *plan) breakEven(cycles float64) int64 {
 func (s *speculator) countWork() {
 	forest, irregular := s.analysis.Forest, map[*ir.Loop]bool{}
 	for _, v := range s.accesses {
-		if _, regular := s.stride(v); !regular {
+		if !s.isRegular(v) {
 			irregular[forest.Of(v.Block)] = true
 		}
 	}
@@ -188,10 +193,10 @@ func (s *speculator) countWork() {
 	s.work, s.tripCycles = max(s.work, 1), max(s.tripCycles, 1)
 }
 
-// stride is how far an access moves on each trip of its innermost loop, if it is regular there.
-func (s *speculator) stride(access *ir.Value) (bytes float64, regular bool) {
-	l, x := s.analysis.Forest.Of(access.Block), s.analysis.Address(access)
-	return math.Abs(float64(x.Stride(l))), s.analysis.Invariant(l, x.First(l))
+// isRegular reports whether an access moves by a constant stride in its innermost loop.
+func (s *speculator) isRegular(access *ir.Value) bool {
+	l := s.analysis.Forest.Of(access.Block)
+	return s.analysis.Invariant(l, s.analysis.Address(access).First(l))
 }
 
 // traffic is what each trip needs of its own, and what all share. Accesses a constant apart share their lines.
@@ -222,7 +227,7 @@ func (s *speculator) accessesOf(kind ir.Kind) []*ir.Value {
 
 // tableLines is the extent of an access that was seen to leap about, or else zero.
 func (s *speculator) tableLines(access *ir.Value) float64 {
-	if _, regular := s.stride(access); regular || access.Seen == nil || access.Seen.Strided {
+	if s.isRegular(access) || access.Seen == nil || access.Seen.Strided {
 		return 0
 	}
 	return math.Ceil(float64(access.Seen.High-access.Seen.Low) / tilert.LineBytes)
@@ -231,7 +236,7 @@ func (s *speculator) tableLines(access *ir.Value) float64 {
 // lines is how many new lines an access comes to in a trip.
 func (s *speculator) lines(access *ir.Value) float64 {
 	x, seen, times := s.analysis.Address(access), access.Seen, s.perTrip(access.Block)
-	if _, regular := s.stride(access); !regular {
+	if !s.isRegular(access) {
 		switch {
 		case seen == nil:
 			return times / 4

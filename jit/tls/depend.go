@@ -37,6 +37,9 @@ func (s *speculator) checkDependences() error {
 			}
 		case s.moves(v):
 			output = true
+			if i := slices.IndexFunc(s.accesses, func(load *ir.Value) bool { return load.Kind == ir.Load && (s.trails(load, v) || s.piles(load, v)) }); i >= 0 {
+				return fmt.Errorf("the load at %v seems to take what an earlier trip writes at %v", s.accesses[i].Pos, v.Pos)
+			}
 		case s.perTrip(v.Block) >= rarely:
 			scratch = true
 			first := s.accesses[slices.IndexFunc(s.accesses, func(other *ir.Value) bool { return !s.moves(other) && s.mayMeet(v, other) })]
@@ -51,6 +54,45 @@ func (s *speculator) checkDependences() error {
 	return nil
 }
 
+// trails reports whether a load follows a store through an array, a few trips behind.
+func (s *speculator) trails(load, store *ir.Value) bool {
+	const fewTrips = 8
+	x, y := s.analysis.Address(load), s.analysis.Address(store)
+	stride, gap := int64(y.Stride(s.loop)), int64(y.Const-x.Const)
+	switch {
+	case stride == 0 || x.Stride(s.loop) != y.Stride(s.loop):
+		return false
+	case x.SameTerms(y):
+	case load.Seen == nil || store.Seen == nil || s.analysis.Forest.Of(load.Block) != s.analysis.Forest.Of(store.Block):
+		// Only accesses of one loop are watched in the same trips.
+		return false
+	default:
+		gap = int64(store.Seen.Low - load.Seen.Low)
+	}
+	if stride < 0 {
+		stride, gap = -stride, -gap
+	}
+	// Inner loops cover most of a row, so that it matters little where in it the two are.
+	slack := min(alias.Width(load), alias.Width(store)) - 1
+	if s.analysis.Forest.Of(store.Block) != s.loop {
+		slack = max(slack, stride/fewTrips)
+	}
+	behind := (gap + stride/2) / stride
+	return behind >= 1 && behind <= fewTrips && max(gap-behind*stride, behind*stride-gap) <= slack
+}
+
+// piles reports whether an inner loop updates the elements of a table, so often that the trips must share some.
+func (s *speculator) piles(load, store *ir.Value) bool {
+	x, seen := s.analysis.Address(store), store.Seen
+	return seen != nil && s.analysis.Forest.Of(store.Block) != s.loop && !s.isRegular(store) && x.Stride(s.loop) == 0 &&
+		s.sameAddress(load, store) && s.trips()*s.perTrip(store.Block)*float64(alias.Width(store)) > float64(seen.High-seen.Low)
+}
+
+func (s *speculator) sameAddress(a, b *ir.Value) bool {
+	x, y := s.analysis.Address(a), s.analysis.Address(b)
+	return x.SameTerms(y) && x.Const == y.Const
+}
+
 // surelyPrecedes reports whether a load that stands before a store does not just read what that wrote on an earlier
 // trip of an inner loop.
 func (s *speculator) surelyPrecedes(load, store *ir.Value) bool {
@@ -58,8 +100,7 @@ func (s *speculator) surelyPrecedes(load, store *ir.Value) bool {
 	for inner != s.loop && inner.Parent != s.loop {
 		inner = inner.Parent
 	}
-	gap := a.Address(load).Plus(-1, a.Address(store))
-	return inner == s.loop || !a.Forest.Contains(inner, store.Block) || gap.IsConst() && gap.Const == 0
+	return inner == s.loop || !a.Forest.Contains(inner, store.Block) || s.sameAddress(load, store)
 }
 
 // moves reports whether an access's address depends on the trip.
@@ -94,7 +135,7 @@ func (s *speculator) needsExactMarks(load *ir.Value) bool {
 		if base := s.array(v); len(base.Terms) > 0 && base.SameTerms(s.array(load)) {
 			return true
 		}
-		return s.mayMeet(v, load) && !(width == nearBytes/2 && s.areOtherRows(v, load))
+		return s.mayMeet(v, load) && (width != nearBytes/2 || !s.areOtherRows(v, load))
 	})
 }
 
