@@ -21,6 +21,7 @@ func TestStagedLoopsAgreeWithTheInterpreter(t *testing.T) {
 			config.Machine.Width++
 			config.Machine.Height = max(config.Machine.Height, 2)
 			config.JIT.CallThreshold, config.JIT.LoopThreshold = 2, 20+40*(seed%3)
+			config.JIT.SpeculateLoops = false // it would take the loops whose indices do not collide
 			config.Sim, config.Log = SimReference, &log
 			got, stats := outcomes(t, config, binary)
 			if !slices.Equal(got, want) || stats.JIT.Bailouts > 0 {

@@ -62,6 +62,7 @@ func TestLeavingAndEnteringAgainGrowsNoStack(t *testing.T) {
 	forSetups(t, tiered, func(t *testing.T, config Config) {
 		config.JIT.LoopThreshold, config.JIT.FailureLimit, config.MaxStack = 5000, math.MaxInt32, 64<<10
 		config.JIT.CallThreshold = math.MaxUint64
+		config.JIT.SpeculateLoops = false // giving that up would recompile the loop with the path that fails
 		in := newGuest(t, config, identity)
 		expect(t, in, 6000+4000*5999, "late", 10_000, 6000)
 		if deopts := in.Stats().JIT.Deopts; deopts < 1000 || cap(in.activations) > 8 {
