@@ -152,6 +152,12 @@ func (r *reuser) measurePressure(uses []int32) {
 			r.lives[v] = &life{from: i, to: i}
 		}
 	}
+	// A pointer plus a constant takes no register, since the constant will move into the offsets of its accesses.
+	for _, x := range r.accesses {
+		if x != nil && x.Kind.IsRaw() && x.Args[0].Is(op.I32Add) && x.Args[0].Args[1].Kind == ir.Const {
+			delete(r.lives, x.Args[0])
+		}
+	}
 	for v, l := range r.lives {
 		if v.Block == r.block && v.Kind != ir.Phi && int(v.ID) < len(uses) && uses[v.ID] > l.uses || v.Block != r.block && r.shape != nil {
 			l.to = end

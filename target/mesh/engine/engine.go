@@ -146,7 +146,28 @@ func (e *Engine) Compile(f *ir.Func, options target.Options) (target.Code, error
 	return region, nil
 }
 
+// avoidRuntime skips addresses if the next region would otherwise share lines of the direct-mapped instruction
+// cache with the runtime. A loop there would evict the miss handler, and be evicted by it, on every miss.
+func (e *Engine) avoidRuntime(f *ir.Func) error {
+	const instrsPerAccess = 12
+	size := 0
+	for v := range f.All {
+		if size++; v.Kind == ir.Load || v.Kind == ir.Store {
+			size += instrsPerAccess
+		}
+	}
+	cache, block := e.options.Machine.CodeCache, e.options.Machine.CodeBlock
+	runtime, at := (int(e.rt.Bulk)+block-1)&-block, int(e.machine.NextTileAddress())%cache
+	if size+runtime > cache || at >= runtime && at+size <= cache {
+		return nil
+	}
+	return e.machine.AppendTile(make([]mesh.Instr, (runtime-at+cache)%cache))
+}
+
 func (e *Engine) load(f *ir.Func, options target.Options) (*codegen.Region, error) {
+	if err := e.avoidRuntime(f); err != nil {
+		return nil, err
+	}
 	e.target.TileBase, e.target.SwitchBase = e.machine.NextTileAddress(), e.machine.NextSwitchAddress()
 	region, err := codegen.Compile(f, &e.target, options)
 	if err == nil {
