@@ -57,7 +57,7 @@ func (e *emitter) withSlowPath(m mesh.Instr, missed mesh.Reg, how cached, redo [
 		access: mesh.Instr{Kind: m.Kind, Op: m.Op, Dst: m.Dst, A: m.B, B: m.C, Imm: m.Imm},
 		cached: how, redo: redo, site: e.site, entry: e.newLabel(), back: e.newLabel(),
 	}
-	if m.Guard == mesh.NoReg && e.farBytes == 0 && !e.speculative {
+	if m.Guard == mesh.NoReg && e.farBytes == 0 {
 		slow.missed = missed
 	}
 	fast := slow.access
