@@ -134,6 +134,9 @@ func (e *fastEngine) unblock(p *part, end int64, depth int) bool {
 		case p.blocker == nil:
 		case q.due >= min(end, e.limit):
 			return false
+		case depth == 0 && q.tile != nil && q.due < p.clock:
+			// No stop comes before the lead's clock, and a sender that gets that far may have sent much more.
+			e.runPart(q, min(end, p.clock), nil)
 		default:
 			e.runPart(q, end, p)
 		}

@@ -27,8 +27,9 @@ func (b *mailbox) arrival() int64 {
 
 func (b *mailbox) first() []uint64 { return b.words[b.taken+messageHeader:][:b.words[b.taken+1]] }
 
-func (b *mailbox) discardFirst() {
-	if b.taken += messageHeader + len(b.first()); 2*b.taken >= len(b.words) {
+// compact drops the messages that have been taken, if they are at least half.
+func (b *mailbox) compact() {
+	if 2*b.taken >= len(b.words) {
 		b.words = b.words[:copy(b.words, b.words[b.taken:])]
 		b.taken = 0
 	}
@@ -59,6 +60,7 @@ func (t *tile) send(in *instr, to uint64) int32 {
 
 func (t *tile) post(receiver *tile, arrival int64, words []uint64) {
 	box := receiver.mailboxFrom(t.number)
+	box.compact()
 	box.words = append(append(box.words, uint64(arrival), uint64(len(words))), words...)
 	t.signal(&receiver.part)
 }
@@ -89,6 +91,6 @@ func (t *tile) receive(in *instr, from uint64) int32 {
 	}
 	// The tile is occupied until the last word is in, so the scoreboard need not hold the further registers.
 	copy(t.regs[in.Dst:], words)
-	box.discardFirst()
+	box.taken += messageHeader + len(words)
 	return t.pc + 1
 }

@@ -106,9 +106,10 @@ func (e *fastEngine) planRegion(t *tile, m *mode) (*regionPlan, *node) {
 	return p, root
 }
 
-// canTranslate reports whether a region can hold an instruction. It can hold a Wait whose transfers have ended.
+// canTranslate reports whether a region can hold an instruction. It can hold a Wait whose transfers have ended,
+// and word mail that need not wait.
 func canTranslate(in *instr) bool {
-	return (in.isPlain || in.Kind == mesh.Wait) && in.Kind != mesh.Halt && (in.Kind != mesh.Check || in.Guard == mesh.NoReg)
+	return (in.isPlain || in.Kind == mesh.Wait || in.isWordMail()) && in.Kind != mesh.Halt && (in.Kind != mesh.Check || in.Guard == mesh.NoReg)
 }
 
 func (p *regionPlan) visit(s state, c course) *node {

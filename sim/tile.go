@@ -50,6 +50,8 @@ type tile struct {
 	linkFree int64
 	inbox    []mailbox // by sender
 	dma      dma
+	// travelToLead is how long its messages take to reach tile 0.
+	travelToLead int64
 
 	// For a region: where the host code for each address starts, and the lonely fetches from each port.
 	entries []uint64
@@ -62,7 +64,7 @@ type tile struct {
 
 func (t *tile) init(s *Sim, number int) {
 	t.part.init(s, number)
-	t.tile = t
+	t.tile, t.travelToLead = t, int64(s.machine.Travel(-t.x, -t.y))
 	t.switchOff()
 }
 

@@ -217,10 +217,13 @@ func (x *regionEmitter) take(number int) *node {
 	case in.Kind == mesh.Wait:
 		// Transfers that have ended may stay listed, since nothing but the reference engine's check can tell.
 		x.catchUp()
-		cycles, _, _, _ := x.debt.counts()
-		left := x.plus(x.compute(op.I64ShrS, x.carried[0], x.i64(tallyBits)), cycles)
-		now := x.compute(op.I64Add, left, x.get(addressOf(&t.until), op.I64))
-		x.leaveIf(x.compute(op.I64GtS, x.get(addressOf(&t.dma.ends[in.tag]), op.I64), now))
+		x.leaveIf(x.compute(op.I64GtS, x.get(addressOf(&t.dma.ends[in.tag]), op.I64), x.now(0)))
+	case in.Kind == mesh.Receive:
+		x.catchUp()
+		x.receive(in, x.now(w.cycles-1))
+	case in.Kind == mesh.Send:
+		x.catchUp()
+		x.send(in, x.now(w.cycles-1))
 	default:
 		if x.lower(in); in.isIndirect() {
 			target = x.target(in)
