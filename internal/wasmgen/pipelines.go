@@ -301,7 +301,7 @@ func (p *pipeline) mayStop(depth int) {
 
 // inOrder does something with the value that depends on the order of trips.
 func (p *pipeline) inOrder() {
-	p.mayBranch(pick(p.generator, valueLocal, valueLocal, foldLocal), pick(p.generator, p.scatter, p.scatter, p.fold, p.append, p.count, p.tally, p.settle))
+	p.mayBranch(pick(p.generator, valueLocal, valueLocal, foldLocal), pick(p.generator, p.scatter, p.scatter, p.fold, p.append, p.append, p.count, p.tally, p.settle))
 }
 
 func (p *pipeline) scatter() {
@@ -320,13 +320,18 @@ func (p *pipeline) fold() {
 	p.with(opLocalSet, foldLocal)
 }
 
+// append keeps some of the values.
 func (p *pipeline) append() {
-	p.at(list, cursorLocal, 2)
 	p.get(valueLocal)
-	p.access(op.I32Store16, 0)
-	p.get(cursorLocal)
-	p.by(op.I32Add, 1)
-	p.with(opLocalSet, cursorLocal)
+	p.by(op.I32And, 8)
+	p.when(func() {
+		p.at(list, cursorLocal, 2)
+		p.get(valueLocal)
+		p.access(op.I32Store16, 0)
+		p.get(cursorLocal)
+		p.by(op.I32Add, 1)
+		p.with(opLocalSet, cursorLocal)
+	})
 }
 
 // count stores at an address that depends on earlier trips.
