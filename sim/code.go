@@ -17,6 +17,8 @@ type instr struct {
 	result, result2, divider slot
 	// isPlain says that only the scoreboard can delay it.
 	isPlain, takesWord, isVector bool
+	// isPostable says that it is a transfer which a region can start; see post.go.
+	isPostable bool
 	// usesNetwork says that it deals with the switch or another tile.
 	usesNetwork bool
 	// endsBlock says that it branches or is not plain, so that translated code may start after it.
@@ -51,6 +53,7 @@ func (s *Sim) decode(in mesh.Instr) (instr, error) {
 		d.tag = uint8(in.Tag())
 	}
 	d.isPlain = !d.usesNetwork && !d.usesDMA()
+	d.isPostable = (in.Kind == mesh.Get || in.Kind == mesh.Put) && in.Guard == mesh.NoReg && !d.usesNetwork && m.DMAOutstanding < journalLength
 	d.endsBlock = !d.isPlain || d.isBranch() || in.Kind == mesh.Halt
 	if in.Kind == mesh.Field {
 		pos, length, shift := in.FieldParts()

@@ -38,6 +38,8 @@ type dma struct {
 	replyFree int64
 	// ends has the end of each tag's last transfer, for translated code to pass a Wait by.
 	ends [mesh.MaxTag + 1]int64
+	// journal is where translated code starts transfers.
+	journal journal
 }
 
 // through counts the transfers up to the last with a tag.
@@ -84,8 +86,8 @@ func (t *tile) mayTouch(bytes span, writes bool) bool {
 
 // startTransfer does a Get, Put or PutMasked with the values of its three registers.
 func (t *tile) startTransfer(in *instr, local, remote, third uint64) int32 {
-	s, d := t.sim, &t.dma
-	d.retire(len(d.transfers) + 1 - s.machine.DMAOutstanding)
+	s := t.sim
+	t.makeRoom()
 	length, maskStart, maskLength := third, uint64(0), uint64(0)
 	if in.Kind == mesh.PutMasked {
 		length, maskStart = uint64(in.MaskedLength()), third
@@ -107,6 +109,16 @@ func (t *tile) startTransfer(in *instr, local, remote, third uint64) int32 {
 	if t.isWatched() && (!t.mayTouch(buffer, in.Kind == mesh.Get) || !t.mayTouch(mask, false)) {
 		return t.pc
 	}
+	t.list(t.pc, t.clock, buffer, mask, remote)
+	return t.pc + 1
+}
+
+// makeRoom retires the transfers that another had to wait for.
+func (t *tile) makeRoom() { t.dma.retire(len(t.dma.transfers) + 1 - t.sim.machine.DMAOutstanding) }
+
+// list puts in flight the transfer of an instruction that issued in a cycle.
+func (t *tile) list(pc int32, cycle int64, buffer, mask span, remote uint64) {
+	s, d, in := t.sim, &t.dma, &t.sim.code[pc]
 	if len(d.transfers) == cap(d.transfers) {
 		if d.room == nil {
 			d.room = make([]transfer, 0, 8*s.machine.DMAOutstanding)
@@ -115,15 +127,15 @@ func (t *tile) startTransfer(in *instr, local, remote, third uint64) int32 {
 	}
 	d.transfers = append(d.transfers, transfer{})
 	x := &d.transfers[len(d.transfers)-1]
-	x.kind, x.tag, x.pc, x.buffer, x.mask, x.end = in.Kind, int(in.tag), t.pc, buffer, mask, never
+	x.kind, x.tag, x.pc, x.buffer, x.mask, x.end = in.Kind, int(in.tag), pc, buffer, mask, never
 	d.ends[in.tag] = never
+	d.journal.noteListed()
 
-	x.remote, x.departure = remote, max(t.clock, t.linkFree)
+	x.remote, x.departure = remote, max(cycle, t.linkFree)
 	t.linkFree = x.departure + s.dram.wordsOut(in.Kind, remote, buffer.length)
 	if s.fast == nil || t.number != 0 {
 		t.sendRequests()
 	}
-	return t.pc + 1
 }
 
 // takePiece moves a transfer on by its next request, of so many bytes.
@@ -186,6 +198,7 @@ func (d *dma) takeReply(kind mesh.Kind, arrival, words int64) {
 func (d *dma) endOldest() {
 	x := &d.transfers[d.ended]
 	x.end = d.replyFree
+	d.journal.noteEnd(x.end)
 	if d.ended++; d.through(x.tag) == d.ended {
 		d.ends[x.tag] = x.end
 	}

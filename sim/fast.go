@@ -156,12 +156,19 @@ func (e *fastEngine) catchUp(end int64) {
 				}
 			}
 		case e.dram.due < end:
-			// A request wakes at most one part, which joins the end of the list.
-			for e.dram.due < end && (len(e.awake) == 0 || e.awake[len(e.awake)-1].due >= end) {
-				e.dram.serve()
-			}
+			e.serveBefore(end)
 		default:
 			return
+		}
+	}
+}
+
+// serveBefore serves requests until end, or until a part that a reply has woken could send another. That is a DRAM
+// latency after the request which woke it, so it often finds several of its transfers ended.
+func (e *fastEngine) serveBefore(end int64) {
+	for seen := len(e.awake); e.dram.due < end; {
+		for e.dram.serve(); seen < len(e.awake); seen++ {
+			end = min(end, e.awake[seen].due)
 		}
 	}
 }

@@ -217,6 +217,7 @@ func (e *fastEngine) enterRegion(t *tile, m *mode) bool {
 	if t.clock = e.until + cycles; exit != noExit {
 		t.leaveRegion(x)
 	}
+	t.listPosted()
 	t.instructions += instructions
 	t.stalls[branchStall] += penalty
 	if probed != 0 {

@@ -54,6 +54,7 @@ func (x *regionEmitter) send(in *instr, now *ir.Value) {
 	t, lead := x.tile, &x.tile.sim.tiles[0]
 	self := x.plus(x.base, int64(addressOf(&t.part)-x.origin))
 	x.leaveIf(x.isSet(in.A))
+	x.leaveIf(x.compute(op.I64Ne, x.get(addressOf(&t.dma.journal.posted), op.I64), x.i64(0))) // linkFree does not show those yet
 	x.leaveIf(x.compute(op.I64GtS, x.get(addressOf(&t.linkFree), op.I64), now))
 	x.leaveIf(x.compute(op.I64Eq, x.rawLoad(op.I64Load, x.i64(int64(addressOf(&lead.blocker))), 0), self))
 	box := x.element(x.i64(int64(addressOf(&lead.inbox))), 0, x.get(addressOf(&t.number), op.I64), unsafe.Sizeof(mailbox{}), sliceLength)

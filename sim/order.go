@@ -30,7 +30,7 @@ const maxRetries = 4
 
 // orderRegion plans a region from a tile's pc, and has it translated.
 func (e *fastEngine) orderRegion(t *tile, m *mode) {
-	if !canTranslate(&e.code[t.pc]) || !e.openHost() {
+	if !m.canTranslate(&e.code[t.pc]) || !e.openHost() {
 		return
 	}
 	p, root := e.planRegion(t, m)

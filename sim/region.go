@@ -106,10 +106,13 @@ func (e *fastEngine) planRegion(t *tile, m *mode) (*regionPlan, *node) {
 	return p, root
 }
 
-// canTranslate reports whether a region can hold an instruction. It can hold a Wait whose transfers have ended,
-// and word mail that need not wait.
-func canTranslate(in *instr) bool {
-	return (in.isPlain || in.Kind == mesh.Wait || in.isWordMail()) && in.Kind != mesh.Halt && (in.Kind != mesh.Check || in.Guard == mesh.NoReg)
+// canTranslate reports whether a region can hold an instruction. It can hold a Wait whose transfers have a known end,
+// word mail that need not wait, and the transfers that it can post.
+func (m *mode) canTranslate(in *instr) bool {
+	if in.isPlain {
+		return in.Kind != mesh.Halt && (in.Kind != mesh.Check || in.Guard == mesh.NoReg)
+	}
+	return in.Kind == mesh.Wait || in.isWordMail() || in.isPostable && !m.isLonely
 }
 
 func (p *regionPlan) visit(s state, c course) *node {
@@ -175,7 +178,7 @@ func (p *regionPlan) endingAt(s state, c *course) ending {
 		c.leaving++
 	}
 	switch {
-	case c.leaving > 0 && s.pending == pending{} && canTranslate(&p.sim.code[s.pc]):
+	case c.leaving > 0 && s.pending == pending{} && p.mode.canTranslate(&p.sim.code[s.pc]):
 		return chains
 	case c.leaving > overtime:
 		return steps
@@ -263,7 +266,7 @@ type outcome struct {
 // outcomes gives the ways of a node, or none if the region cannot hold its instruction in this state.
 func (p *regionPlan) outcomes(s state, in *instr) (all [2]outcome, count int) {
 	switch {
-	case !canTranslate(in) && in.Guard == mesh.NoReg:
+	case !p.mode.canTranslate(in) && in.Guard == mesh.NoReg:
 		return all, 0
 	case s.isUnfetched:
 		all[0].next, all[1].next = state{pc: s.pc, pending: s.pending}, state{pc: s.pc}
@@ -273,7 +276,7 @@ func (p *regionPlan) outcomes(s state, in *instr) (all [2]outcome, count int) {
 		return all, 1
 	}
 	var ok bool
-	if !canTranslate(in) { // the code leaves if the guard holds
+	if !p.mode.canTranslate(in) { // the code leaves if the guard holds
 		all[0], ok = p.issue(s, in, false, false)
 		return all, int(truth(ok))
 	}

@@ -209,7 +209,7 @@ func (x *regionEmitter) take(number int) *node {
 		x.fetch(number)
 		return w.to
 	case number == 1:
-	case !canTranslate(in):
+	case !x.region.mode.canTranslate(in):
 		x.catchUp()
 		x.leaveIf(x.isSet(in.Guard))
 	case len(n.ways) == 1 && in.Guard != mesh.NoReg:
@@ -217,7 +217,10 @@ func (x *regionEmitter) take(number int) *node {
 	case in.Kind == mesh.Wait:
 		// Transfers that have ended may stay listed, since nothing but the reference engine's check can tell.
 		x.catchUp()
-		x.leaveIf(x.compute(op.I64GtS, x.get(addressOf(&t.dma.ends[in.tag]), op.I64), x.now(0)))
+		x.awaitTransfer(x.get(addressOf(&t.dma.ends[in.tag]), op.I64), w)
+	case in.isPostable:
+		x.catchUp()
+		x.post(in, w)
 	case in.Kind == mesh.Receive:
 		x.catchUp()
 		x.receive(in, x.now(w.cycles-1))
