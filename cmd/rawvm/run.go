@@ -37,6 +37,10 @@ type runCommand struct {
 	instance *vm.Instance
 }
 
+// heapFloor is never touched, so it takes no memory. It spaces out Go's collections while the heap is small, when they
+// would otherwise hold up the goroutine that translates for the simulator.
+var heapFloor []byte
+
 func newRunCommand() *cobra.Command {
 	r := &runCommand{config: vm.DefaultConfig()}
 	cmd := &cobra.Command{
@@ -90,6 +94,9 @@ func (r *runCommand) run(args []string) error {
 		return err
 	}
 	defer stopProfile()
+	if r.config.Target == vm.TargetMesh {
+		heapFloor = make([]byte, 32<<20)
+	}
 
 	// The runtime is left open, since closing it would wait for the compiler and the process is about to end.
 	err = stoppable(r.timeout, func(ctx context.Context) error { return r.execute(ctx, runtime, path, args) })
