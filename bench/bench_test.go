@@ -19,7 +19,7 @@ func onMesh(side int) vm.Config {
 }
 
 // check runs a task in this process, and checks its output and that compiled code took part.
-func check(t *testing.T, config vm.Config, job task) {
+func check(t *testing.T, config vm.Config, job task) *vm.Stats {
 	binary, err := os.ReadFile(job.module)
 	if err != nil {
 		t.Fatal(err)
@@ -49,9 +49,11 @@ func check(t *testing.T, config vm.Config, job task) {
 	if err != nil || checksum(output.Bytes()) != job.outputSum {
 		t.Fatalf("%v printed %.200q, and ended with %v", job.argv(), &output, err)
 	}
-	if s := instance.Stats(); s.Target != vm.TargetInterp && (s.JIT.Regions == 0 || s.JIT.Bailouts > 0) {
+	s := instance.Stats()
+	if s.Target != vm.TargetInterp && (s.JIT.Regions == 0 || s.JIT.Bailouts > 0) {
 		t.Errorf("%d regions were compiled, and %d given up", s.JIT.Regions, s.JIT.Bailouts)
 	}
+	return s
 }
 
 func TestWorkloadsPrintWhatWazeroPrints(t *testing.T) {
@@ -82,6 +84,25 @@ func TestWorkloadsPrintWhatWazeroPrints(t *testing.T) {
 			}
 			for name, config := range configs {
 				t.Run(name, func(t *testing.T) { check(t, config, small) })
+			}
+		})
+	}
+}
+
+// Whether a loop is spread rests on guesses from the profile, which no comparison of results would find wrong.
+func TestFurtherProgramsGainFromTheMesh(t *testing.T) {
+	for _, w := range furtherPrograms(".") {
+		if w.name == "nbody" || w.name == "heat" {
+			continue // their hot loops are not spread
+		}
+		t.Run(w.name, func(t *testing.T) {
+			t.Parallel()
+			job, err := w.at(w.size, w.repeats/2)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if one, all := check(t, onMesh(1), job).Cycles.Mesh, check(t, onMesh(4), job).Cycles.Mesh; 2*all > one {
+				t.Errorf("%d cycles on 4×4, and %d on one tile", all, one)
 			}
 		})
 	}

@@ -66,6 +66,9 @@ func (s *speculator) trails(load, store *ir.Value) bool {
 	case load.Seen == nil || store.Seen == nil || s.analysis.Forest.Of(load.Block) != s.analysis.Forest.Of(store.Block):
 		// Only accesses of one loop are watched in the same trips.
 		return false
+	case 2*store.Seen.Count <= load.Seen.Count:
+		// The store was not seen in the same trips as the load, so their lowest addresses say nothing of the gap.
+		return false
 	default:
 		gap = int64(store.Seen.Low - load.Seen.Low)
 	}
