@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	goruntime "runtime"
 	"slices"
 	"strings"
 	"time"
@@ -37,9 +38,9 @@ type runCommand struct {
 	instance *vm.Instance
 }
 
-// heapFloor is never touched, so it takes no memory. It spaces out Go's collections while the heap is small, when they
-// would otherwise hold up the goroutine that translates for the simulator.
-var heapFloor []byte
+// A block of heapFloor bytes is never touched, so it takes no memory. It spaces out Go's collections while the heap is
+// small, when they would otherwise hold up the goroutine that translates for the simulator.
+const heapFloor = 32 << 20
 
 func newRunCommand() *cobra.Command {
 	r := &runCommand{config: vm.DefaultConfig()}
@@ -95,7 +96,7 @@ func (r *runCommand) run(args []string) error {
 	}
 	defer stopProfile()
 	if r.config.Target == vm.TargetMesh {
-		heapFloor = make([]byte, 32<<20)
+		defer goruntime.KeepAlive(make([]byte, heapFloor))
 	}
 
 	// The runtime is left open, since closing it would wait for the compiler and the process is about to end.
