@@ -28,8 +28,8 @@ func (in *instr) isWordMail() bool {
 
 // now is the cycle in which the current node issues, after a stall of so many cycles.
 func (x *regionEmitter) now(stall int64) *ir.Value {
-	cycles, _, _, _ := x.debt.counts()
-	left := x.plus(x.compute(op.I64ShrS, x.carried[0], x.i64(tallyBits)), cycles+stall)
+	// The debt is added first, since the tally's lower count may be negative without it.
+	left := x.compute(op.I64ShrS, x.plus(x.carried[0], x.debt.time+stall<<tallyBits), x.i64(tallyBits))
 	return x.compute(op.I64Add, left, x.get(addressOf(&x.tile.until), op.I64))
 }
 

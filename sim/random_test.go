@@ -341,6 +341,9 @@ func TestEnginesAgreeOnRandomPrograms(t *testing.T) {
 	}
 }
 
+// This program sends a message from a path that has paid ahead for a probe, which must not borrow from its clock.
+func TestEnginesAgreeOnTheTimeAfterPathsMeet(t *testing.T) { compareEngines(t, 1166) }
+
 func compareEngines(t *testing.T, seed uint64) {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
 	g.m, g.spread = g.machine(), g.IntN(3) > 0

@@ -129,8 +129,7 @@ func (x *regionEmitter) newExit() int {
 
 // checkTime leaves unless the tile's turn lasts until the next check.
 func (x *regionEmitter) checkTime() {
-	cycles, _, _, _ := x.debt.counts()
-	x.leaveIf(x.compute(op.I64GeS, x.carried[0], x.i64((1-cycles-x.at.span)<<tallyBits)))
+	x.leaveIf(x.compute(op.I64GeS, x.carried[0], x.i64((1-x.at.span)<<tallyBits-x.debt.time)))
 }
 
 // pay brings the tallies up to where they lack only another debt.
