@@ -19,31 +19,20 @@ func switchNames() (names []string) {
 }
 
 // worth prints, for each switch, how much more each workload costs without it: on average, at most and at least.
-func (b *bench) worth(title string, cost func(w workload, flags ...string) (float64, error)) error {
+func (b *bench) worth(title string, relativeCost func(w workload, flags ...string) (float64, error)) error {
 	printHeading(title, "Switch", "Mean", "Most", "", "Least", "")
-	costs := func(flags ...string) (all []float64, err error) {
-		all = make([]float64, len(b.workloads))
-		for i := 0; i < len(all) && err == nil; i++ {
-			all[i], err = cost(b.workloads[i], flags...)
-		}
-		return all, err
-	}
-	with, err := costs()
-	if err != nil {
-		return err
-	}
 	for _, name := range switchNames() {
 		if len(b.only) > 0 && !slices.Contains(b.only, name) {
 			continue
 		}
-		ratios, err := costs("--jit", name+"=off")
-		if err != nil {
-			return err
-		}
+		var ratios []float64
 		var rows [][]float64
-		for i := range ratios {
-			ratios[i] /= with[i]
-			rows = append(rows, ratios[i:i+1])
+		for _, w := range b.workloads {
+			cost, err := relativeCost(w, "--jit", name+"=off")
+			if err != nil {
+				return err
+			}
+			ratios, rows = append(ratios, cost), append(rows, []float64{cost})
 		}
 		cells := []string{"`" + name + "`", ratio(geometricMeans(rows)[0])}
 		for _, extreme := range []float64{slices.Max(ratios), slices.Min(ratios)} {
@@ -59,12 +48,21 @@ func (b *bench) worth(title string, cost func(w workload, flags ...string) (floa
 
 // meshSwitches uses one tile unless -flags says otherwise.
 func (b *bench) meshSwitches() error {
-	return b.worth("Mesh cycles without each switch, over those with it", func(w workload, flags ...string) (float64, error) {
-		if !slices.Contains(b.flags, "--mesh") {
-			flags = append(flags, "--mesh", "1x1")
+	var size []string
+	if !slices.Contains(b.flags, "--mesh") {
+		size = []string{"--mesh", "1x1"}
+	}
+	with := map[string]float64{}
+	for _, w := range b.workloads {
+		counts, err := b.countCycles(w.usual, size...)
+		if err != nil {
+			return err
 		}
-		counts, err := b.countCycles(w.usual, flags...)
-		return counts.Mesh, err
+		with[w.name] = counts.Mesh
+	}
+	return b.worth("Mesh cycles without each switch, over those with it", func(w workload, flags ...string) (float64, error) {
+		counts, err := b.countCycles(w.usual, append(flags, size...)...)
+		return counts.Mesh / with[w.name], err
 	})
 }
 
@@ -82,10 +80,11 @@ func (b *bench) hostSwitches() error {
 		}
 	}
 	return b.worth("Host time without each switch, over that with it", func(w workload, flags ...string) (float64, error) {
-		best, err := b.race([]runner{b.ours("host", flags...)}, tasks[w.name])
+		// The two take turns, since a computer's speed drifts by more than most switches are worth.
+		best, err := b.race([]runner{b.ours("host", flags...), b.ours("host")}, tasks[w.name])
 		if err != nil {
 			return 0, err
 		}
-		return best[0].seconds, nil
+		return best[0].seconds / best[1].seconds, nil
 	})
 }
